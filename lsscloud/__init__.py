@@ -1,0 +1,39 @@
+"""Landslide susceptibility maps from public elevation data."""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+# Imported on first use, so that the command line starts without the scientific stack.
+_HOMES = {
+    "InputError": "errors",
+    "LsscloudError": "errors",
+    "Run": "workflow.runs",
+    "catalogs": "sources.catalogs",
+    "demo": "workflow.demo",
+    "evaluate": "workflow.evaluating",
+    "export": "workflow.exporting",
+    "fit": "models.fitting",
+    "map_susceptibility": "workflow.mapping",
+    "open_dem": "sources.dem",
+    "open_model": "models.files",
+    "open_run": "workflow.runs",
+    "route_flow": "workflow.routing",
+    "run_pipeline": "workflow.pipeline",
+    "study": "workflow.studying",
+    "summarize": "workflow.summarizing",
+    "terrain_variables": "workflow.terrain",
+    "train": "workflow.training",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'lsscloud' has no attribute {name!r}")
+    return getattr(import_module(f"lsscloud.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,1 @@
+"""Exact tiled flow routing, streams, slope units and nested basins."""

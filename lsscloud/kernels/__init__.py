@@ -1,0 +1,1 @@
+"""Numba kernels: NumPy arrays in and out, with no xarray, Dask or I/O."""

@@ -1,0 +1,1 @@
+"""Option names, declared once for Python, the command line and pipeline files."""

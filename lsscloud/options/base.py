@@ -1,0 +1,76 @@
+"""What every group of options shares: strict names, and errors that offer the nearest one."""
+
+import os
+from typing import Annotated, Any, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
+
+from lsscloud.errors import InputError, nearest
+
+
+def _path_as_text(value: Any) -> Any:
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+
+def _as_list(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+def _split_commas(value: Any) -> Any:
+    parts = (item.split(",") if isinstance(item, str) else [item] for item in _as_list(value))
+    flat = (part.strip() if isinstance(part, str) else part for group in parts for part in group)
+    return [part for part in flat if part != ""]
+
+
+#: A local path or an fsspec URL.
+Location = Annotated[str, BeforeValidator(_path_as_text)]
+#: Marks a list option that also takes one bare value.
+OneOrMany = BeforeValidator(_as_list)
+#: Marks a list option that also takes ``"a,b,c"``.
+CommaSeparated = BeforeValidator(_split_commas)
+
+
+class Options(BaseModel):
+    """A group of options. A field's docstring is its help text."""
+
+    model_config = ConfigDict(
+        extra="forbid",
+        frozen=True,
+        allow_inf_nan=False,
+        arbitrary_types_allowed=True,
+        use_attribute_docstrings=True,
+        defer_build=True,
+    )
+
+    @classmethod
+    def parse(cls, given: dict[str, Any]) -> Self:
+        """Validate keyword arguments, raising `InputError` on a wrong name or value."""
+        return split_options(given, cls)[0]
+
+    def given(self) -> dict[str, Any]:
+        """The options that the user set, as keyword arguments."""
+        return {name: getattr(self, name) for name in self.model_fields_set}
+
+
+def explain(error: ValidationError) -> str:
+    """One sentence for each wrong value."""
+    return " ".join(
+        f"Option {'.'.join(map(str, fault['loc'][:1])) or 'values'}: "
+        f"{fault['msg'].removeprefix('Value error, ').rstrip('.')} (got {fault['input']!r:.80})."
+        for fault in error.errors()
+    )
+
+
+def split_options(given: dict[str, Any], *groups: type[Options]) -> tuple[Any, ...]:
+    """Validate one function's keyword arguments into one object for each of `groups`."""
+    known = [name for group in groups for name in group.model_fields]
+    for name in given:
+        if name not in known:
+            raise InputError(f"There is no option {name!r}. {nearest(name, known)}")
+    try:
+        return tuple(
+            group(**{name: value for name, value in given.items() if name in group.model_fields})
+            for group in groups
+        )
+    except ValidationError as error:
+        raise InputError(explain(error)) from None

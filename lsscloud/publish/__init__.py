@@ -1,0 +1,1 @@
+"""The run folder: Zarr, GeoParquet, STAC, pictures and exports."""

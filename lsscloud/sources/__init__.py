@@ -1,0 +1,1 @@
+"""Inputs: STAC search, catalogs, DEM assembly, vector layers and inventories."""

@@ -1,0 +1,1 @@
+"""The table of terrain variables, and ancillary layers."""

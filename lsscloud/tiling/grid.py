@@ -1,0 +1,196 @@
+"""The metric grid, and its division into tiles."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyproj
+import xarray as xr
+from affine import Affine
+
+MAX_CELLS = 10**12
+
+
+class Window(NamedTuple):
+    """A rectangle of cells. It may reach past the grid's edge."""
+
+    top: int
+    left: int
+    height: int
+    width: int
+
+    @property
+    def bottom(self) -> int:
+        return self.top + self.height
+
+    @property
+    def right(self) -> int:
+        return self.left + self.width
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.height, self.width
+
+    @property
+    def slices(self) -> tuple[slice, slice]:
+        return slice(self.top, self.bottom), slice(self.left, self.right)
+
+    @property
+    def name(self) -> str:
+        return f"{self.top}_{self.left}"
+
+    def grown(self, halo: int) -> "Window":
+        """This window with `halo` more cells on every side."""
+        return Window(
+            self.top - halo, self.left - halo, self.height + 2 * halo, self.width + 2 * halo
+        )
+
+    def overlap(self, other: "Window") -> "Window":
+        """The cells in both windows; its height or width is 0 where there are none."""
+        top, left = max(self.top, other.top), max(self.left, other.left)
+        bottom, right = min(self.bottom, other.bottom), min(self.right, other.right)
+        return Window(top, left, max(bottom - top, 0), max(right - left, 0))
+
+    def within(self, outer: "Window") -> tuple[slice, slice]:
+        """The slices that pick this window out of an array that covers `outer`."""
+        return Window(self.top - outer.top, self.left - outer.left, *self.shape).slices
+
+
+@dataclass(frozen=True)
+class Grid:
+    """A north-up grid in a projected CRS whose unit is the metre.
+
+    `west` and `north` are the outer edges of the first cell; `dx` and `dy` are both positive.
+    """
+
+    wkt: str
+    west: float
+    north: float
+    dx: float
+    dy: float
+    height: int
+    width: int
+
+    @classmethod
+    def of(cls, raster: xr.DataArray | xr.Dataset) -> "Grid":
+        """The grid of an array that `Grid.label` or ``open_dem`` made, or of a crop of one."""
+        reference = raster["spatial_ref"].attrs
+        west, dx, _, north, _, minus_dy = map(float, reference["GeoTransform"].split())
+        x, y = raster["x"].values, raster["y"].values
+        west += round((x[0] - west) / dx - 0.5) * dx
+        north += round((y[0] - north) / minus_dy - 0.5) * minus_dy
+        return cls(reference["crs_wkt"], west, north, dx, -minus_dy, y.size, x.size)
+
+    @cached_property
+    def crs(self) -> pyproj.CRS:
+        return pyproj.CRS.from_wkt(self.wkt)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.height, self.width
+
+    @property
+    def window(self) -> Window:
+        return Window(0, 0, self.height, self.width)
+
+    @property
+    def cell_area_m2(self) -> float:
+        return self.dx * self.dy
+
+    @property
+    def transform(self) -> Affine:
+        return Affine(self.dx, 0.0, self.west, 0.0, -self.dy, self.north)
+
+    @property
+    def bounds(self) -> tuple[float, float, float, float]:
+        """West, south, east and north edges."""
+        south, east = self.north - self.height * self.dy, self.west + self.width * self.dx
+        return self.west, south, east, self.north
+
+    @property
+    def x(self) -> np.ndarray:
+        return self.west + (np.arange(self.width) + 0.5) * self.dx
+
+    @property
+    def y(self) -> np.ndarray:
+        return self.north - (np.arange(self.height) + 0.5) * self.dy
+
+    def cells_at(self, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Rows and columns of the cells that hold the points. They may lie off the grid."""
+        rows, columns = np.floor((self.north - y) / self.dy), np.floor((x - self.west) / self.dx)
+        return rows.astype(np.int64), columns.astype(np.int64)
+
+    def coords(self) -> dict[str, Any]:
+        """Cell-centre coordinates and a CF grid mapping, as rioxarray and odc-geo read them."""
+        geotransform = " ".join(repr(float(term)) for term in self.transform.to_gdal())
+        reference = self.crs.to_cf() | {
+            "crs_wkt": self.wkt,
+            "spatial_ref": self.wkt,
+            "GeoTransform": geotransform,
+        }
+        axes = {
+            name: (
+                name,
+                values,
+                {
+                    "axis": name.upper(),
+                    "standard_name": f"projection_{name}_coordinate",
+                    "units": "metre",
+                },
+            )
+            for name, values in (("y", self.y), ("x", self.x))
+        }
+        return axes | {"spatial_ref": ((), 0, reference)}
+
+    def label(self, layers: dict[str, tuple[Any, dict[str, Any]]]) -> xr.Dataset:
+        """A georeferenced Dataset from ``{name: (array, attrs)}``."""
+        variables = {
+            name: (("y", "x"), array, attrs | {"grid_mapping": "spatial_ref"})
+            for name, (array, attrs) in layers.items()
+        }
+        return xr.Dataset(variables, self.coords())
+
+
+def default_chunk(height: int, width: int) -> int:
+    """Small tiles stay in cache; large ones keep the global solves of a vast grid small."""
+    return 1024 if height * width <= 10**9 else 2048
+
+
+@dataclass(frozen=True)
+class Tiling:
+    """Square tiles of `chunk` cells a side, in row-major order, cut off at the grid's edge."""
+
+    grid: Grid
+    chunk: int
+
+    @classmethod
+    def of(cls, grid: Grid, chunk: int | None = None) -> "Tiling":
+        return cls(grid, chunk or default_chunk(*grid.shape))
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """Tiles down and across."""
+        return -(-self.grid.height // self.chunk), -(-self.grid.width // self.chunk)
+
+    @property
+    def chunks(self) -> tuple[tuple[int, ...], ...]:
+        """The tiles in Dask's notation."""
+        return tuple(
+            tuple(min(self.chunk, size - start) for start in range(0, size, self.chunk))
+            for size in self.grid.shape
+        )
+
+    @property
+    def tiles(self) -> list[Window]:
+        return list(self.touching(self.grid.window))
+
+    def touching(self, window: Window) -> Iterator[Window]:
+        """The tiles that share cells with `window`."""
+        inside, size = window.overlap(self.grid.window), self.chunk
+        if 0 in inside.shape:
+            return
+        for top in range(inside.top // size * size, inside.bottom, size):
+            for left in range(inside.left // size * size, inside.right, size):
+                yield Window(top, left, size, size).overlap(self.grid.window)

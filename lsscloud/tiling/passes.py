@@ -1,0 +1,159 @@
+"""Passes: one Dask task for each tile, with a small summary coming back from each.
+
+An algorithm that no halo can make exact alternates passes with global solves on their summaries.
+Rasters stay in scratch. A task's summary is stored last, so it also marks the task as done, and a
+run that starts again on the same scratch repeats only what is missing.
+"""
+
+import uuid
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import dask
+import dask.array as da
+import numpy as np
+from dask.callbacks import Callback
+from dask.delayed import Delayed
+from dask.highlevelgraph import HighLevelGraph
+from dask.task_spec import Task, TaskRef
+
+from lsscloud.errors import ScratchError
+from lsscloud.options.computing import ComputeOptions
+from lsscloud.tiling import cluster
+from lsscloud.tiling.grid import Grid, Tiling
+from lsscloud.tiling.progress import stage
+from lsscloud.tiling.rasters import ArrayRaster, Layer, Raster
+from lsscloud.tiling.scratch import MemoryScratch, Record, Scratch, StoredScratch
+
+Job = Callable[..., Record | None]
+
+#: Tasks in one message to a distributed scheduler, which warns of large graphs.
+_SUBMIT_BATCH = 32
+
+
+@dataclass(frozen=True)
+class Workspace:
+    """A tiling and the scratch store that its passes share."""
+
+    tiling: Tiling
+    scratch: Scratch
+
+    @property
+    def grid(self) -> Grid:
+        return self.tiling.grid
+
+    def layer(self, name: str, dtype: Any, fill: float, rim: int = 0) -> Layer:
+        """A raster for a pass to write. `rim` is the halo that later passes will want."""
+        return Layer(self.scratch, self.tiling, name, dtype, fill, rim)
+
+    def each_tile(self, name: str, task: Job, *per_tile: Any) -> list[Record]:
+        """Run ``task(tile, *arguments)`` on every tile, and return the summaries in tile order.
+
+        Each of `per_tile` is an iterable with one argument for each tile. Bind what all tiles
+        share with `functools.partial`.
+        """
+        rows = zip(self.tiling.tiles, *per_tile, strict=True)
+        return list(self.run(name, {row[0].name: partial(task, *row) for row in rows}).values())
+
+    def run(
+        self, name: str, jobs: Mapping[str, Job], blocks: da.Array | None = None
+    ) -> dict[str, Record]:
+        """Run the `jobs` of the pass `name` that are not done, and return all their summaries.
+
+        With `blocks`, a Dask array on this tiling, each job in turn receives its tile's block.
+        """
+        folder = f"done/{name}"
+        stored = self.scratch.keys(folder)
+        summaries = {}
+        for label in jobs:
+            if f"{folder}/{label}" in stored:
+                with suppress(ScratchError):  # cut short by a kill: the job runs again
+                    summaries[label] = self.scratch.get(f"{folder}/{label}")
+
+        prefix, tasks = f"{name}-{uuid.uuid4().hex}", {}
+        for index, (label, job) in enumerate(jobs.items()):
+            if label not in summaries:
+                step = partial(_run_and_record, job, self.scratch, f"{folder}/{label}")
+                position = divmod(index, self.tiling.shape[1])
+                inputs = [] if blocks is None else [TaskRef((blocks.name, *position))]
+                tasks[label] = Task((prefix, -index), step, *inputs)
+        with stage(name, len(jobs), len(summaries)) as advance:
+            results = _compute(prefix, list(tasks.values()), blocks, advance)
+        summaries.update(zip(tasks, results, strict=True))
+        return {label: summaries[label] for label in jobs}
+
+    def ingest(self, name: str, array: np.ndarray | da.Array, fill: float, rim: int = 0) -> Raster:
+        """Compute `array` once, so that passes can read windows of it."""
+        if isinstance(array, np.ndarray) and isinstance(self.scratch, MemoryScratch):
+            return ArrayRaster(array, fill)
+        layer = self.layer(name, array.dtype, fill, rim)
+        if isinstance(array, np.ndarray):
+            tiles = self.tiling.tiles
+            self.each_tile(f"read-{name}", layer.write, (array[tile.slices] for tile in tiles))
+        else:
+            jobs = {tile.name: partial(layer.write, tile) for tile in self.tiling.tiles}
+            self.run(f"read-{name}", jobs, array.rechunk(self.tiling.chunks))
+        return layer
+
+
+@contextmanager
+def workspace(grid: Grid, options: ComputeOptions, in_memory: bool = False) -> Iterator[Workspace]:
+    """A workspace for one call, whose scratch lasts as long as anything refers to it.
+
+    `in_memory` says that the input is in memory already, so that its products may be too.
+    """
+    with cluster.computing(options):
+        scratch: Scratch
+        if in_memory and not options.scratch and cluster.shares_memory():
+            scratch = MemoryScratch()
+        else:
+            scratch = StoredScratch.temporary(options.scratch)
+            cluster.check_workers(scratch)
+        yield Workspace(Tiling.of(grid, options.chunk), scratch)
+
+
+def gather(summaries: list[Record], name: str) -> np.ndarray:
+    """One array of every summary, end to end."""
+    return np.concatenate([summary[name] for summary in summaries])
+
+
+def _run_and_record(job: Job, scratch: Scratch, key: str, *inputs: np.ndarray) -> Record:
+    summary = job(*inputs) or {}
+    scratch.put(key, summary)
+    return summary
+
+
+def _compute(
+    name: str, tasks: list[Task], blocks: da.Array | None, advance: Callable[[], None]
+) -> list[Record]:
+    def handles(batch: list[Task]) -> list[Delayed]:
+        layer = {task.key: task for task in batch}
+        graph = HighLevelGraph.from_collections(name, layer, [] if blocks is None else [blocks])
+        return [Delayed(key, graph, layer=name) for key in layer]
+
+    client = cluster.active_client()
+    if client is None:
+        with Callback(posttask=lambda key, *_: advance() if key[0] == name else None):
+            return list(
+                dask.compute(
+                    *handles(tasks),
+                    optimize_graph=False,
+                    scheduler=dask.config.get("scheduler", "threads"),
+                )
+            )
+
+    from distributed import as_completed
+
+    size = _SUBMIT_BATCH if blocks is None else max(len(tasks), 1)
+    futures = []
+    try:
+        for start in range(0, len(tasks), size):
+            futures += client.compute(handles(tasks[start : start + size]), optimize_graph=False)
+        for _ in as_completed(futures, with_results=True):
+            advance()
+        return client.gather(futures)
+    finally:
+        client.cancel(futures)

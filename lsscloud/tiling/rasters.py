@@ -1,0 +1,115 @@
+"""Rasters that a task can read a window of, halo included."""
+
+import uuid
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import dask.array as da
+import numpy as np
+from dask.task_spec import Task
+
+from lsscloud.tiling.grid import Tiling, Window
+from lsscloud.tiling.scratch import Scratch
+
+
+class Raster(Protocol):
+    def read(self, window: Window) -> np.ndarray:
+        """The window's cells, C-contiguous, with a fill value off the grid. Do not change them."""
+
+
+def paste(
+    window: Window, pieces: list[tuple[Window, np.ndarray]], dtype: Any, fill: float
+) -> np.ndarray:
+    """Assemble `window` from arrays that do not overlap, with `fill` where none reaches."""
+    parts = [(window.overlap(extent), extent, cells) for extent, cells in pieces]
+    out = np.empty(window.shape, dtype)
+    if sum(part.height * part.width for part, _, _ in parts) < out.size:
+        out.fill(fill)
+    for part, extent, cells in parts:
+        if 0 not in part.shape:
+            out[part.within(window)] = cells[part.within(extent)]
+    return out
+
+
+@dataclass(frozen=True)
+class ArrayRaster:
+    """A raster that is in this process's memory."""
+
+    cells: np.ndarray
+    fill: float
+
+    def read(self, window: Window) -> np.ndarray:
+        whole = Window(0, 0, *self.cells.shape)
+        return paste(window, [(whole, self.cells)], self.cells.dtype, self.fill)
+
+
+@dataclass(frozen=True)
+class Layer:
+    """A raster in scratch, one record a tile.
+
+    The outer `rim` cells of each tile are stored a second time, so that a halo up to that width
+    costs eight small reads instead of eight whole tiles. A wider halo works too, more slowly.
+    """
+
+    scratch: Scratch
+    tiling: Tiling
+    name: str
+    dtype: Any
+    fill: float
+    rim: int = 0
+
+    def write(self, tile: Window, cells: np.ndarray) -> None:
+        cells = cells.astype(self.dtype, copy=False)
+        self.scratch.put(f"{self.name}/{tile.name}", {"cells": cells})
+        if self.rim and tile != self.tiling.grid.window:
+            strips = {side: cells[strip.within(tile)] for side, strip in self._strips(tile).items()}
+            self.scratch.put(f"{self.name}/{tile.name}.rim", strips)
+
+    def read(self, window: Window) -> np.ndarray:
+        sources = [self._source(tile, window) for tile in self.tiling.touching(window)]
+        records = self.scratch.get_many([key for key, _, _ in sources])
+        pieces = [
+            (extent, record[part])
+            for (_, part, extent), record in zip(sources, records, strict=True)
+        ]
+        if len(pieces) == 1 and pieces[0][0] == window:
+            return pieces[0][1]
+        return paste(window, pieces, self.dtype, self.fill)
+
+    def discard(self) -> None:
+        self.scratch.discard(self.name)
+
+    def _source(self, tile: Window, window: Window) -> tuple[str, str, Window]:
+        """The key, array name and extent of the smallest stored piece that serves `window`."""
+        needed = window.overlap(tile)
+        if self.rim and needed != tile and tile != self.tiling.grid.window:
+            for side, strip in self._strips(tile).items():
+                if strip.overlap(needed) == needed:
+                    return f"{self.name}/{tile.name}.rim", side, strip
+        return f"{self.name}/{tile.name}", "cells", tile
+
+    def _strips(self, tile: Window) -> dict[str, Window]:
+        rows, columns = min(self.rim, tile.height), min(self.rim, tile.width)
+        return {
+            "north": tile._replace(height=rows),
+            "south": tile._replace(top=tile.bottom - rows, height=rows),
+            "west": tile._replace(width=columns),
+            "east": tile._replace(left=tile.right - columns, width=columns),
+        }
+
+
+def lazy_array(
+    tiling: Tiling, read: Callable[[Window], np.ndarray], dtype: Any, name: str
+) -> da.Array:
+    """A Dask array with one task a tile, each of which calls ``read(tile)``."""
+    name = f"{name}-{uuid.uuid4().hex}"
+    keys = [(name, *index) for index in np.ndindex(tiling.shape)]
+    graph = {
+        key: Task(key, _call, read, *tile) for key, tile in zip(keys, tiling.tiles, strict=True)
+    }
+    return da.Array(graph, name, tiling.chunks, meta=np.empty((0, 0), dtype))
+
+
+def _call(read: Callable[[Window], np.ndarray], *tile: int) -> np.ndarray:
+    return read(Window(*tile))

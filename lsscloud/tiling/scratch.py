@@ -1,0 +1,160 @@
+"""Where intermediate results wait between passes.
+
+A record is a dict of NumPy arrays. Stored records carry a checksum, so a lost or damaged one is an
+error and never reads as empty. Nothing is pickled: a shared bucket must not be able to run code.
+"""
+
+import json
+import posixpath
+import tempfile
+import uuid
+import weakref
+from typing import Protocol
+
+import fsspec
+import numpy as np
+import xxhash
+from fsspec.implementations.local import LocalFileSystem
+from numcodecs import blosc
+
+from lsscloud.errors import DestinationError, ScratchError
+
+Record = dict[str, np.ndarray]
+
+_CHECKSUM_BYTES = 8
+
+
+class Scratch(Protocol):
+    """Records under keys such as ``"folder/name"``. Neither side may change a record's arrays."""
+
+    def put(self, key: str, record: Record) -> None: ...
+
+    def get(self, key: str) -> Record: ...
+
+    def get_many(self, keys: list[str]) -> list[Record]: ...
+
+    def keys(self, folder: str) -> set[str]: ...
+
+    def discard(self, folder: str = "") -> None: ...
+
+
+class MemoryScratch:
+    """Scratch for threads that work on a raster which is in memory already."""
+
+    def __init__(self) -> None:
+        self._records: dict[str, Record] = {}
+
+    def put(self, key: str, record: Record) -> None:
+        self._records[key] = {name: np.asarray(array, order="C") for name, array in record.items()}
+
+    def get(self, key: str) -> Record:
+        return self._records[key]
+
+    def get_many(self, keys: list[str]) -> list[Record]:
+        return [self._records[key] for key in keys]
+
+    def keys(self, folder: str) -> set[str]:
+        return {key for key in self._records if not folder or key.startswith(f"{folder}/")}
+
+    def discard(self, folder: str = "") -> None:
+        for key in self.keys(folder):
+            del self._records[key]
+
+
+class StoredScratch:
+    """Scratch in a folder or under any fsspec URL."""
+
+    def __init__(self, url: str) -> None:
+        self.url = url
+        self._fs, self._root = fsspec.url_to_fs(url, use_listings_cache=False)
+
+    @classmethod
+    def temporary(cls, parent: str | None = None) -> "StoredScratch":
+        """A new folder in `parent`, removed once nothing in this process refers to it."""
+        if parent is None:
+            scratch = cls(tempfile.mkdtemp(prefix="lsscloud-"))
+        else:
+            scratch = cls(f"{parent.rstrip('/')}/lsscloud-{uuid.uuid4().hex}")
+        weakref.finalize(scratch, cls(scratch.url).discard)
+        return scratch
+
+    def put(self, key: str, record: Record) -> None:
+        path = f"{self._root}/{key}"
+        try:
+            if isinstance(self._fs, LocalFileSystem):
+                self._fs.makedirs(posixpath.dirname(path), exist_ok=True)
+            self._fs.pipe_file(path, _pack(record))
+        except OSError as error:
+            raise DestinationError(
+                f"Cannot write to the scratch store {self.url}: {error}. "
+                "Free some space or mend its permissions, or choose another with --scratch."
+            ) from None
+
+    def get(self, key: str) -> Record:
+        try:
+            return self._verified(key, self._fs.cat_file(f"{self._root}/{key}"))
+        except FileNotFoundError:
+            raise self._fault(key, "missing") from None
+
+    def get_many(self, keys: list[str]) -> list[Record]:
+        if not self._fs.async_impl or not keys:
+            return [self.get(key) for key in keys]
+        paths = [f"{self._root}/{key}" for key in keys]
+        found = self._fs.cat_ranges(paths, [None] * len(keys), [None] * len(keys))
+        # One that failed is asked for again, alone, to raise its own error.
+        return [
+            self.get(key) if isinstance(data, Exception) else self._verified(key, data)
+            for key, data in zip(keys, found, strict=True)
+        ]
+
+    def keys(self, folder: str) -> set[str]:
+        paths = self._fs.find(posixpath.join(self._root, folder))
+        return {path.removeprefix(f"{self._root}/") for path in paths}
+
+    def discard(self, folder: str = "") -> None:
+        path = posixpath.join(self._root, folder).rstrip("/")
+        if self._fs.exists(path):
+            self._fs.rm(path, recursive=True)
+
+    def _verified(self, key: str, data: bytes) -> Record:
+        payload = memoryview(data)[_CHECKSUM_BYTES:]
+        if xxhash.xxh3_64_digest(payload) != data[:_CHECKSUM_BYTES]:
+            raise self._fault(key, "damaged")
+        return _unpack(payload)
+
+    def _fault(self, key: str, state: str) -> ScratchError:
+        return ScratchError(
+            f"The scratch record {key} in {self.url} is {state}. "
+            "Make sure that nothing else cleans that location, and run again."
+        )
+
+
+def _pack(record: Record) -> bytes:
+    """Checksum, header length, JSON header, then each array compressed."""
+    arrays = {name: np.asarray(array, order="C") for name, array in record.items()}
+    blocks = [
+        blosc.compress(array.reshape(-1), b"lz4", 3, blosc.SHUFFLE) if array.size else b""
+        for array in arrays.values()
+    ]
+    header = json.dumps(
+        [
+            (name, array.dtype.str, array.shape, len(block))
+            for (name, array), block in zip(arrays.items(), blocks, strict=True)
+        ]
+    ).encode()
+    pieces = [len(header).to_bytes(4), header, *blocks]
+    checksum = xxhash.xxh3_64()
+    for piece in pieces:
+        checksum.update(piece)
+    return b"".join([checksum.digest(), *pieces])
+
+
+def _unpack(payload: memoryview) -> Record:
+    start = 4 + int.from_bytes(payload[:4])
+    record = {}
+    for name, dtype, shape, size in json.loads(bytes(payload[4:start])):
+        record[name] = np.empty(shape, dtype)
+        if size:
+            blosc.decompress(payload[start : start + size], record[name].reshape(-1))
+        start += size
+    return record
