@@ -1,0 +1,1 @@
+"""Timings of lsscloud against its peers."""
