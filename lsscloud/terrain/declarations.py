@@ -1,0 +1,90 @@
+"""Ancillary layers as users declare them, and the variables that each stands for."""
+
+import os
+import posixpath
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+from lsscloud.errors import InputError, nearest
+from lsscloud.options.terrain import LayerOptions
+
+_KEYS = ("name", "source", "layer", "column", "equals")
+# NAME=SOURCE#LAYER:COLUMN=A,B, in which all but SOURCE may be left out.
+_TEXT = re.compile(
+    r"(?:(?P<name>[\w -]+)=)?(?P<source>.+?)"
+    r"(?:(?<=\.\w{3})#|(?<=\.\w{4})#|(?<=\.\w{7})#|(?<=\.pq)#|$)"
+    r"(?:(?P<layer>[^:=]+):)?(?P<column>[^=]+)?(?:=(?P<equals>.*))?",
+    re.DOTALL,
+)
+_PREFIXES = {"distance_to": "distance_to_", "cost_distance_to": "cost_distance_to_"}
+
+
+@dataclass(frozen=True, eq=False)
+class Declaration:
+    """One layer, with the option of `LayerOptions` that it came under as its `role`."""
+
+    role: str
+    name: str
+    source: Any
+    layer: str | None = None
+    column: str | None = None
+    equals: tuple[Any, ...] | None = None
+
+    @property
+    def variable(self) -> str:
+        return _PREFIXES.get(self.role, "") + self.name
+
+    @property
+    def is_distance(self) -> bool:
+        return self.role in _PREFIXES
+
+    @property
+    def what(self) -> str:
+        """How errors speak of it."""
+        return f"layer {self.name!r}"
+
+    def of_class(self, label: str) -> "Declaration":
+        return replace(self, name=f"{self.name}_{slug(label)}".rstrip("_"), equals=(label,))
+
+
+def declarations(options: LayerOptions) -> Iterator[Declaration]:
+    for role in LayerOptions.model_fields:
+        for given in getattr(options, role):
+            yield _declared(role, given if isinstance(given, dict) else {"source": given})
+
+
+def slug(text: str) -> str:
+    """`text` as part of a variable's name, which is also a folder in a store."""
+    return re.sub(r"\W+", "_", text.lower()).strip("_")
+
+
+def _declared(role: str, given: dict[str, Any]) -> Declaration:
+    option = "--" + role.replace("_", "-")
+    for key in given:
+        if key not in _KEYS:
+            raise InputError(f"A layer of {option} has no key {key!r}. {nearest(key, _KEYS)}")
+    source = given.get("source")
+    if source is None or (isinstance(source, str) and not source.strip()):
+        raise InputError(f"A layer of {option} has no source. Write it as NAME=FILE.")
+
+    fields: dict[str, Any] = {}
+    if isinstance(source, str) and (match := _TEXT.fullmatch(source)):
+        fields = {key: value for key, value in match.groupdict().items() if value}
+        if "equals" in fields:
+            fields["equals"] = fields["equals"].split(",")
+    fields = given | fields | {key: value for key, value in given.items() if key != "source"}
+    if isinstance(fields["source"], str | os.PathLike):
+        fields["source"] = os.fspath(fields["source"])
+        file = posixpath.basename(fields["source"].partition("?")[0].replace("\\", "/").rstrip("/"))
+        fields.setdefault("name", file.partition(".")[0])
+    fields["name"] = slug(str(fields.get("name", "")))
+    if not fields["name"]:
+        raise InputError(f'A layer of {option} has no name. Give it as {{"roads": layer}}.')
+    if "equals" in fields:
+        if "column" not in fields:
+            raise InputError(f"The layer {fields['name']!r} lists classes but names no column.")
+        classes = fields["equals"]
+        fields["equals"] = tuple(classes) if isinstance(classes, list | tuple | set) else (classes,)
+    return Declaration(role, **fields)

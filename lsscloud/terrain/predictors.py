@@ -1,0 +1,178 @@
+"""A list of variables, ready to be read by block or at points."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from lsscloud.errors import InputError
+from lsscloud.options.terrain import LayerOptions
+from lsscloud.terrain.blocks import Patch
+from lsscloud.terrain.declarations import declarations
+from lsscloud.terrain.variables import Variable, is_built_in
+from lsscloud.tiling.grid import Grid, Window
+from lsscloud.tiling.passes import Workspace
+from lsscloud.tiling.rasters import Raster
+from lsscloud.tiling.streaming import stream
+
+if TYPE_CHECKING:
+    from lsscloud.hydrology.routing import Flow
+
+#: Points in one square of this side are computed together. Smaller ones would save few cells and
+#: pay Python's overhead more often.
+_CLUSTER_CELLS = 64
+
+
+@dataclass(frozen=True)
+class Predictors:
+    """Variables on one grid, with the rasters that they read. It is small, and it pickles."""
+
+    grid: Grid
+    variables: tuple[Variable, ...]
+    elevation: Raster
+    layers: Mapping[str, Raster]
+
+    @property
+    def names(self) -> list[str]:
+        return [variable.name for variable in self.variables]
+
+    @property
+    def categories(self) -> dict[str, list[str]]:
+        """The labels of each categorical variable, whose values are indices into them."""
+        return {v.name: v.attrs["categories"] for v in self.variables if "categories" in v.attrs}
+
+    @property
+    def halo(self) -> int:
+        return max((variable.halo for variable in self.variables), default=0)
+
+    def only(self, names: Sequence[str]) -> "Predictors":
+        """Some of the variables, in the order of `names`."""
+        by_name = dict(zip(self.names, self.variables, strict=True))
+        variables = tuple(by_name[name] for name in names)
+        layers = {name: self.layers[name] for v in variables for name in v.kind.reads}
+        return replace(self, variables=variables, layers=layers)
+
+    def blocks(self, window: Window) -> Iterator[tuple[Window, np.ndarray]]:
+        """Pieces of `window` that fit in cache, with values by variable, row and column."""
+        patch = self._patch(window)
+        for part in patch.blocks():
+            values = np.empty((len(self.variables), *part.shape), np.float32)
+            patch.fill(self.variables, part, list(values), part)
+            yield part, values
+
+    def planes(self, window: Window) -> list[np.ndarray]:
+        """Each variable over the whole of `window`."""
+        patch = self._patch(window)
+        planes = [np.empty(window.shape, np.float32) for _ in self.variables]
+        for part in patch.blocks():
+            patch.fill(self.variables, part, planes, window)
+        return planes
+
+    def at(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """Values by point and variable, for cells that lie within about one tile."""
+        patch = self._patch(_around(rows, columns))
+        out = np.empty((rows.size, len(self.variables)), np.float32)
+        for points in _by_square(rows, columns, _CLUSTER_CELLS):
+            part = _around(rows[points], columns[points])
+            values = np.empty((len(self.variables), *part.shape), np.float32)
+            patch.cropped(part).fill(self.variables, part, list(values), part)
+            out[points] = values[:, rows[points] - part.top, columns[points] - part.left].T
+        return out
+
+    def _patch(self, window: Window) -> Patch:
+        layers = {name: raster.read(window) for name, raster in self.layers.items()}
+        halo = self.halo
+        return Patch(self.grid, window, halo, self.elevation.read(window.grown(halo)), layers)
+
+
+def halo_of(names: Sequence[str], grid: Grid) -> int:
+    """The cells of elevation that the variables read around a tile."""
+    return max((Variable.named(name, grid).halo for name in names if is_built_in(name)), default=0)
+
+
+def prepare(
+    work: Workspace,
+    elevation: Raster,
+    names: Sequence[str],
+    layers: LayerOptions | None = None,
+    flow: "Flow | None" = None,
+    stream_area_m2: float | None = None,
+    every_layer: bool = True,
+) -> Predictors:
+    """Run the passes that the variables need: flow routing, distances and the like.
+
+    `names` are full names. With `every_layer`, the variables of `layers` that they leave out are
+    added at the end. Window variables need no pass, so for those alone nothing is read.
+    """
+    variables = {name: Variable.named(name, work.grid) for name in names if is_built_in(name)}
+    reads = {name for variable in variables.values() for name in variable.kind.reads}
+    opened, rasters = {}, {}
+    declared = list(declarations(layers)) if layers else []
+    if declared:
+        from lsscloud.terrain.layers import build, open_layers
+
+        opened = open_layers(declared, work.grid)
+    names = list(dict.fromkeys([*names, *(opened if every_layer else ())]))
+    if missing := [name for name in names if name not in variables and name not in opened]:
+        raise InputError(
+            f"No layer was given for {', '.join(missing)}. Give each under the name it had in "
+            "training, with --distance-to, --cost-distance-to, --categories or --continuous."
+        )
+    for name in names:
+        if name in opened:
+            rasters[name], attrs = build(work, elevation, opened[name])
+            variables[name] = Variable(name, None, attrs)
+    if reads:
+        rasters |= _flow_rasters(work, elevation, reads, flow, stream_area_m2)
+    return Predictors(work.grid, tuple(variables[name] for name in names), elevation, rasters)
+
+
+def values_at(
+    work: Workspace, predictors: Predictors, rows: np.ndarray, columns: np.ndarray
+) -> pd.DataFrame:
+    """A row of values for each cell, computing only what lies around them; NaN off the land."""
+    rows, columns = np.asarray(rows, np.int64), np.asarray(columns, np.int64)
+    height, width = work.grid.shape
+    inside = np.flatnonzero((rows >= 0) & (rows < height) & (columns >= 0) & (columns < width))
+    groups = [
+        inside[group] for group in _by_square(rows[inside], columns[inside], work.tiling.chunk)
+    ]
+    jobs = (partial(predictors.at, rows[group], columns[group]) for group in groups)
+    out = np.full((rows.size, len(predictors.variables)), np.nan, np.float32)
+    for group, values in zip(groups, stream("sample-variables", jobs, len(groups)), strict=True):
+        out[group] = values
+    return pd.DataFrame(out, columns=predictors.names)
+
+
+def _flow_rasters(
+    work: Workspace, elevation: Raster, reads: set[str], flow: "Flow | None", area_m2: float | None
+) -> dict[str, Raster]:
+    from lsscloud.hydrology.heights import stream_relation
+    from lsscloud.hydrology.routing import route, stream_threshold
+
+    if flow is None:
+        flow = route(work, elevation, stream_area_m2=area_m2, keep_filled=False)
+    rasters = {"drainage_area": flow.drainage_area, "upslope_slope": flow.upslope_slope}
+    if reads - set(rasters):
+        # A model's streams are those that it was trained with, whatever the map's are.
+        flow = replace(flow, stream_cells=stream_threshold(work.grid, area_m2))
+        height, distance = stream_relation(work, elevation, flow)
+        rasters |= {"height_above_stream": height, "flow_distance_to_stream": distance}
+    return {name: rasters[name] for name in reads}
+
+
+def _around(rows: np.ndarray, columns: np.ndarray) -> Window:
+    top, left = int(rows.min()), int(columns.min())
+    return Window(top, left, int(rows.max()) - top + 1, int(columns.max()) - left + 1)
+
+
+def _by_square(rows: np.ndarray, columns: np.ndarray, side: int) -> list[np.ndarray]:
+    """The indices of the points in each square of `side` cells that has any."""
+    if not rows.size:
+        return []
+    squares = (rows // side << 32) + columns // side
+    order = np.argsort(squares, kind="stable")
+    return np.split(order, np.flatnonzero(np.diff(squares[order])) + 1)

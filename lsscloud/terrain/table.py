@@ -1,0 +1,147 @@
+"""The one table of terrain variables. Help text and the reference page are made from it.
+
+It imports nothing heavy, so that ``--help`` can read it. `blocks.Block` does the computing, and
+keeps whatever two variables share.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import Enum
+from typing import TYPE_CHECKING, Any
+
+from lsscloud.terrain.footprints import Footprint
+
+if TYPE_CHECKING:
+    from lsscloud.terrain.blocks import Block
+
+
+class Basis(Enum):
+    """What a variable is worked out from. Variables with one basis and window share a task."""
+
+    CELL = "the cell"
+    GRADIENT = "Horn's gradient"
+    SLOPES = "the slopes in a circle"
+    ELEVATIONS = "the elevations in a circle"
+    QUADRATIC = "a quadratic fitted over a square"
+    FLOW = "the routed flow"
+    LAYER = "an ancillary layer"
+
+
+@dataclass(frozen=True)
+class Kind:
+    """A variable, or a family of them with one for each radius."""
+
+    name: str
+    basis: Basis
+    units: str
+    description: str
+    formula: str
+    compute: Callable[["Block", Footprint], Any]
+    #: Cells that it reads beyond its window.
+    halo: int = 0
+    #: The half-side of the square that the bare name stands for, if it has one.
+    square: str | None = None
+    #: Whether it needs its window's variance.
+    variance: bool = False
+    #: The rasters besides elevation that it reads.
+    reads: tuple[str, ...] = ()
+
+    @property
+    def windowed(self) -> bool:
+        return self.basis in (Basis.SLOPES, Basis.ELEVATIONS, Basis.QUADRATIC)
+
+
+_DIAGONAL = math.sqrt(0.5)
+
+# fmt: off
+_KINDS = (
+    Kind("elevation", Basis.CELL, "m", "elevation", "z",
+         lambda at, _: at.elevation),
+    Kind("slope", Basis.GRADIENT, "degree", "slope", "S = atan √(p² + q²)",
+         lambda at, _: at.slope, halo=1),
+    Kind("aspect", Basis.GRADIENT, "degree", "downhill bearing from grid north, -1 on a flat",
+         "α = atan2(−p, −q) mod 360",
+         lambda at, _: at.bearing(0), halo=2),
+    Kind("linear_aspect", Basis.GRADIENT, "degree", "mean aspect over 3×3 cells, -1 on a flat",
+         "atan2(Σ sin α, Σ cos α) mod 360",
+         lambda at, _: at.bearing(1), halo=2),
+    Kind("northness", Basis.GRADIENT, "1", "cosine of aspect, 0 on a flat", "cos α",
+         lambda at, _: at.northness, halo=2),
+    Kind("eastness", Basis.GRADIENT, "1", "sine of aspect, 0 on a flat", "sin α",
+         lambda at, _: at.eastness, halo=2),
+    Kind("aspect_cosine", Basis.GRADIENT, "1", "north-eastness, 0 on a flat", "cos(α − 45°)",
+         lambda at, _: (at.northness + at.eastness) * _DIAGONAL, halo=2),
+    Kind("surface_area_ratio", Basis.GRADIENT, "m2", "surface area of the cell",
+         "cell area / cos S",
+         lambda at, _: at.grid.cell_area_m2 * (1 + at.gradient**2) ** 0.5, halo=2),
+    Kind("site_exposure", Basis.GRADIENT, "degree", "site exposure index", "S · cos(α − 180°)",
+         lambda at, _: -at.slope * at.northness, halo=2),
+    Kind("heat_load", Basis.GRADIENT, "1", "heat load index",
+         "exp(−1.467 + 1.582 cos L cos S − 1.5 cos F sin S sin L − 0.262 sin L sin S "
+         "+ 0.607 sin F sin S)",
+         lambda at, _: at.heat_load(), halo=2),
+
+    Kind("mean_slope", Basis.SLOPES, "degree", "mean slope", "mean S",
+         lambda at, window: at.mean_slope(window), halo=1),
+    Kind("slope_roughness", Basis.SLOPES, "degree^0.5", "spread of slope", "√(std S)",
+         lambda at, window: (at.slope_variance(window) ** 0.5) ** 0.5, halo=1, variance=True),
+
+    Kind("slope_position", Basis.ELEVATIONS, "m", "height above the mean", "z − mean z",
+         lambda at, window: at.above_mean(window)),
+    Kind("roughness", Basis.ELEVATIONS, "m2", "variance of elevation", "var z",
+         lambda at, window: at.variance(window), variance=True),
+    Kind("elevation_std", Basis.ELEVATIONS, "m", "standard deviation of elevation", "std z",
+         lambda at, window: at.variance(window) ** 0.5, square="50m", variance=True),
+    Kind("relief", Basis.ELEVATIONS, "m", "range of elevation", "max z − min z",
+         lambda at, window: at.relief(window), square="50m"),
+    Kind("dissection", Basis.ELEVATIONS, "1", "place in the range of elevation",
+         "(z − min z) / (max z − min z)",
+         lambda at, window: at.above_lowest(window) / at.nonzero_relief(window)),
+    Kind("surface_relief_ratio", Basis.ELEVATIONS, "1", "place of the mean in that range",
+         "(mean z − min z) / (max z − min z)",
+         lambda at, window:
+         (at.above_lowest(window) - at.above_mean(window)) / at.nonzero_relief(window)),
+
+    Kind("longitudinal_curvature", Basis.QUADRATIC, "m-1",
+         "longitudinal curvature, positive on convex slopes", "−2(ad² + be² + cde) / g",
+         lambda at, window: at.fit(window).longitudinal),
+    Kind("profile_curvature", Basis.QUADRATIC, "m-1",
+         "profile curvature, positive on convex slopes", "−2(ad² + be² + cde) / (g (1 + g)^1.5)",
+         lambda at, window: at.fit(window).profile()),
+    Kind("cross_sectional_curvature", Basis.QUADRATIC, "m-1",
+         "cross-sectional curvature, positive on ridges", "−2(bd² + ae² − cde) / g",
+         lambda at, window: at.fit(window).cross_sectional),
+    Kind("plan_curvature", Basis.QUADRATIC, "m-1",
+         "plan curvature, positive in hollows", "2(bd² + ae² − cde) / g^1.5",
+         lambda at, window: -at.fit(window).cross_sectional / at.fit(window).gradient),
+    Kind("curvature", Basis.QUADRATIC, "m-1", "total curvature, positive on summits", "−2(a + b)",
+         lambda at, window: at.fit(window).total, square="1"),
+
+    Kind("drainage_area", Basis.FLOW, "m2", "area that drains through the cell", "A",
+         lambda at, _: at.layer("drainage_area"), reads=("drainage_area",)),
+    Kind("log_drainage_area", Basis.FLOW, "1", "logarithm of the drainage area in m²", "log₁₀ A",
+         lambda at, _: at.log(at.layer("drainage_area")) / math.log(10), reads=("drainage_area",)),
+    Kind("upslope_slope", Basis.FLOW, "degree", "mean slope of the drainage area", "β",
+         lambda at, _: at.layer("upslope_slope"), reads=("upslope_slope",)),
+    Kind("height_above_stream", Basis.FLOW, "m", "height above the stream that it drains to",
+         "z − z at the first stream cell downstream",
+         lambda at, _: at.layer("height_above_stream"), reads=("height_above_stream",)),
+    Kind("flow_distance_to_stream", Basis.FLOW, "m", "distance along the flow to a stream",
+         "length of the D8 path to that cell",
+         lambda at, _: at.layer("flow_distance_to_stream"), reads=("flow_distance_to_stream",)),
+    Kind("wetness_index", Basis.FLOW, "1", "topographic wetness index",
+         "ln(A / w / max(tan S, 0.001))",
+         lambda at, _: at.log(at.specific_area / at.gradient.clip(0.001)),
+         halo=2, reads=("drainage_area",)),
+    Kind("stream_power", Basis.FLOW, "m", "stream power index", "A / w · tan S",
+         lambda at, _: at.specific_area * at.gradient, halo=2, reads=("drainage_area",)),
+)
+# fmt: on
+
+KINDS = {kind.name: kind for kind in _KINDS}
+
+
+def stored(name: str) -> Kind:
+    """An entry for an ancillary layer, which is read as it is."""
+    return Kind(name, Basis.LAYER, "", "", "", lambda at, _: at.layer(name), reads=(name,))
