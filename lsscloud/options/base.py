@@ -8,7 +8,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 from lsscloud.errors import InputError, nearest
 
 
-def _path_as_text(value: Any) -> Any:
+def path_as_text(value: Any) -> Any:
     return os.fspath(value) if isinstance(value, os.PathLike) else value
 
 
@@ -23,7 +23,7 @@ def _split_commas(value: Any) -> Any:
 
 
 #: A local path or an fsspec URL.
-Location = Annotated[str, BeforeValidator(_path_as_text)]
+Location = Annotated[str, BeforeValidator(path_as_text)]
 #: Marks a list option that also takes one bare value.
 OneOrMany = BeforeValidator(_as_list)
 #: Marks a list option that also takes ``"a,b,c"``.

@@ -45,6 +45,17 @@ class ArrayRaster:
 
 
 @dataclass(frozen=True)
+class Derived:
+    """A cell-by-cell `function` of another raster, worked out as it is read."""
+
+    function: Callable[[np.ndarray], np.ndarray]
+    source: Raster
+
+    def read(self, window: Window) -> np.ndarray:
+        return self.function(self.source.read(window))
+
+
+@dataclass(frozen=True)
 class Layer:
     """A raster in scratch, one record a tile.
 

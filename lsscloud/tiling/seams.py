@@ -1,17 +1,24 @@
 """Numbers for the cells along tile edges: the nodes of every global solve."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 from lsscloud.tiling.grid import Tiling, Window
+from lsscloud.tiling.scratch import Record
 
 
 class Frame(NamedTuple):
-    """Seam cells of one tile, as flat indices into the tile padded by one cell."""
+    """Seam cells of one tile, as ascending flat indices into the tile padded by one cell."""
 
     cells: np.ndarray
     nodes: np.ndarray
+
+    def find(self, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Where each of `cells` stands in this frame, and whether it is there at all."""
+        slots = np.searchsorted(self.cells, cells).clip(max=self.cells.size - 1)
+        return slots, self.cells[slots] == cells
 
 
 def node_count(tiling: Tiling) -> int:
@@ -30,6 +37,30 @@ def ring(tiling: Tiling, tile: Window) -> Frame:
     return _frame(tiling, tile, tile.grown(1))
 
 
+def next_nodes(tiling: Tiling, tile: Window, roots: np.ndarray) -> np.ndarray:
+    """For each perimeter cell, the ring node that is its root, or else its own node."""
+    own, around = perimeter(tiling, tile), ring(tiling, tile)
+    slots, found = around.find(roots[own.cells])
+    return np.where(found, around.nodes[slots], own.nodes)
+
+
+def join(tiling: Tiling, summaries: list[Record], name: str) -> np.ndarray:
+    """One value for each node, from each tile's values for its perimeter cells."""
+    values = np.zeros(node_count(tiling), summaries[0][name].dtype)
+    for tile, summary in zip(tiling.tiles, summaries, strict=True):
+        values[perimeter(tiling, tile).nodes] = summary[name]
+    return values
+
+
+def drainage(tiling: Tiling, summaries: list[Record]) -> np.ndarray:
+    """The drainage forest of the seam nodes, from each tile's `next_nodes` under ``"next"``."""
+    down = np.arange(node_count(tiling), dtype=np.uint32)
+    for tile, summary in zip(tiling.tiles, summaries, strict=True):
+        down[perimeter(tiling, tile).nodes] = summary["next"]
+    return down
+
+
+@lru_cache(maxsize=256)
 def _frame(tiling: Tiling, tile: Window, outline: Window) -> Frame:
     height, width = tiling.grid.shape
     end_rows = np.unique([outline.top, outline.bottom - 1])
@@ -49,7 +80,8 @@ def _frame(tiling: Tiling, tile: Window, outline: Window) -> Frame:
     on_grid = (rows >= 0) & (rows < height) & (columns >= 0) & (columns < width)
     keep = on_grid & ((row_line >= 0) | (column_line >= 0))
     cells = (rows - tile.top + 1) * (tile.width + 2) + columns - tile.left + 1
-    return Frame(cells[keep], nodes[keep])
+    order = np.argsort(cells[keep], kind="stable")
+    return Frame(cells[keep][order], nodes[keep][order])
 
 
 def _line(index: np.ndarray, size: int, chunk: int) -> np.ndarray:

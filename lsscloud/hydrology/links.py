@@ -1,0 +1,129 @@
+"""The network of stream links, and the link that each cell drains to.
+
+A link runs from a source or junction down to the next junction. Every outlet ends a link too,
+however little drains to it, so every cell on land has one. Links are numbered from 1 in the
+row-major order of their last cells, which no tiling changes; 0 is no land.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from lsscloud.hydrology.routing import Flow
+from lsscloud.kernels import links as kernels
+from lsscloud.kernels.directions import OUTLET, downstream, offsets
+from lsscloud.kernels.drainage import INDEX, find_roots, take
+from lsscloud.tiling import seams
+from lsscloud.tiling.grid import Window
+from lsscloud.tiling.passes import Workspace, gather
+from lsscloud.tiling.rasters import Layer
+from lsscloud.tiling.scratch import Record, Scratch
+
+
+@dataclass(frozen=True)
+class Patches:
+    """Each tile's own labels in scratch, with the global patch that each label stands for."""
+
+    work: Workspace
+    name: str
+    tables: list[np.ndarray]
+
+    def regions(self, of_patch: np.ndarray) -> Iterator[np.ndarray]:
+        """Each tile's table from its labels to regions, given the region of each patch."""
+        return (of_patch[table].astype(np.int32) for table in self.tables)
+
+    def paint(self, layer: Layer, of_patch: np.ndarray) -> Layer:
+        """Write the region of each cell to `layer`."""
+        task = partial(_paint, self.work.scratch, self.name, layer)
+        self.work.each_tile(f"paint-{layer.name}", task, self.regions(of_patch))
+        return layer
+
+
+@dataclass(frozen=True)
+class Links:
+    """The links as a drainage forest. Each patch is one link's own catchment."""
+
+    patches: Patches
+    down: np.ndarray
+    #: Row-major index of each link's last cell.
+    last_cell: np.ndarray
+    #: Cells in each link's own catchment.
+    size: np.ndarray
+
+
+def trace_links(work: Workspace, flow: Flow, threshold: int) -> Links:
+    """Find the links of the streams that start where `threshold` cells drain."""
+    name = f"links-{threshold}"
+    found = work.each_tile(f"trace-{name}", partial(_label, work, flow, name, threshold))
+    last_cells = gather(found, "last_cells")
+    order = np.argsort(last_cells)
+
+    # One forest holds no land, the seam nodes and the links, so that each node finds its link.
+    first_link = 1 + seams.node_count(work.tiling)
+    forest = np.arange(first_link + order.size, dtype=INDEX)
+    vertices, start = [], first_link
+    for tile, summary in zip(work.tiling.tiles, found, strict=True):
+        own = np.arange(start, start := start + summary["last_cells"].size)
+        vertex = np.concatenate([[0], 1 + seams.ring(work.tiling, tile).nodes, own]).astype(INDEX)
+        forest[1 + seams.perimeter(work.tiling, tile).nodes] = vertex[summary["perimeter"]]
+        vertices.append(vertex)
+    find_roots(forest)
+    number = np.zeros(forest.size, INDEX)
+    number[first_link + order] = np.arange(1, order.size + 1)
+    tables = [number[forest[vertex]] for vertex in vertices]
+
+    size = np.zeros(order.size + 1, np.int64)
+    for table, summary in zip(tables, found, strict=True):
+        np.add.at(size, table[1:], summary["sizes"][1:])
+    below = np.concatenate([table[s["below"]] for table, s in zip(tables, found, strict=True)])
+    down, last_cell = np.insert(below[order], 0, 0), np.insert(last_cells[order], 0, 0)
+    return Links(Patches(work, name, tables), down, last_cell, size)
+
+
+def read_regions(scratch: Scratch, name: str, tile: Window, table: np.ndarray) -> np.ndarray:
+    """The region of each cell of the tile padded by one, from one of `Patches.regions`."""
+    return take(table, scratch.get(f"{name}/{tile.name}")["labels"])
+
+
+def ends_of_links(
+    direction: np.ndarray, cells: np.ndarray, threshold: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Rows and columns in the tile of the links' last cells, given a halo of two cells."""
+    wanted = (cells >= threshold) | (direction == OUTLET)
+    wanted[:2] = wanted[-2:] = wanted[:, :2] = wanted[:, -2:] = False
+    candidates, width = np.flatnonzero(wanted), cells.shape[1]
+    ends = kernels.link_ends(
+        candidates, direction.ravel(), cells.ravel(), offsets(width), threshold
+    )
+    rows, columns = np.divmod(candidates[ends], width)
+    return rows - 2, columns - 2
+
+
+def _label(work: Workspace, flow: Flow, name: str, threshold: int, tile: Window) -> Record:
+    """Label each cell with 0, the ring cell at which it leaves the tile, or its link."""
+    direction = flow.direction.read(tile.grown(2))
+    rows, columns = ends_of_links(direction, flow.cells.read(tile.grown(2)), threshold)
+    ends = (rows + 1) * (tile.width + 2) + columns + 1
+    roots = downstream(np.ascontiguousarray(direction[2:-2, 2:-2]))
+    below, roots[ends] = roots[ends], ends
+    find_roots(roots)
+
+    marked = np.concatenate([seams.ring(work.tiling, tile).cells, ends])
+    number = np.zeros(roots.size, INDEX)
+    number[marked] = np.arange(1, marked.size + 1)
+    labels = take(number, roots)
+    sizes = np.zeros(marked.size + 1, np.int64)
+    kernels.count_labels(labels.reshape(tile.grown(1).shape), sizes)
+    work.scratch.put(f"{name}/{tile.name}", {"labels": labels.reshape(tile.grown(1).shape)})
+    return {
+        "last_cells": (rows + tile.top) * work.grid.width + columns + tile.left,
+        "below": labels[below],
+        "perimeter": labels[seams.perimeter(work.tiling, tile).cells],
+        "sizes": sizes,
+    }
+
+
+def _paint(scratch: Scratch, name: str, layer: Layer, tile: Window, table: np.ndarray) -> None:
+    layer.write(tile, read_regions(scratch, name, tile, table)[1:-1, 1:-1])

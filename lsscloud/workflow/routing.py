@@ -1,0 +1,56 @@
+"""`route_flow`: the hydrology on its own."""
+
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from lsscloud.hydrology.routing import FLOW_LAYERS, route
+from lsscloud.options.base import split_options
+from lsscloud.options.computing import ComputeOptions
+from lsscloud.options.reading import DemOptions
+from lsscloud.sources.dem import open_dem
+from lsscloud.tiling.grid import Grid
+from lsscloud.tiling.passes import workspace
+from lsscloud.tiling.rasters import lazy_array
+
+
+def route_flow(dem: Any, **options: Any) -> xr.Dataset:
+    """Fill depressions, find D8 directions, and accumulate area and slope.
+
+    Flow depends on the whole grid, so the passes run when this is called. The result reads their
+    tiles lazily, and the tiles are removed once nothing refers to it.
+
+    Parameters
+    ----------
+    dem
+        Anything that `open_dem` takes.
+    **options
+        The options for reading a DEM and for computing.
+
+    Returns
+    -------
+    xarray.Dataset
+        ``filled`` (m), ``flow_direction`` (ESRI codes; 0 at an outlet, 255 off land),
+        ``drainage_area`` (m²) and ``upslope_slope`` (degrees).
+
+    Examples
+    --------
+    A made-up ramp of 10 m cells that falls to the east:
+
+    >>> import rioxarray
+    >>> x, y = 500_005 + 10 * np.arange(4), 5_000_005 - 10 * np.arange(3)
+    >>> ramp = xr.DataArray(np.tile([40.0, 30, 20, 10], (3, 1)), {"y": y, "x": x})
+    >>> route_flow(ramp.rio.write_crs(32633)).drainage_area.values[1]
+    array([100., 200., 300., 400.])
+    """
+    reading, computing = split_options(options, DemOptions, ComputeOptions)
+    dem = open_dem(dem, chunk=computing.chunk, **reading.given())
+    with workspace(Grid.of(dem), computing, isinstance(dem.data, np.ndarray)) as work:
+        flow = route(work, work.ingest("elevation", dem.data, np.nan, rim=1))
+    return work.grid.label(
+        {
+            name: (lazy_array(work.tiling, raster.read, dtype, name), FLOW_LAYERS[name])
+            for name, (raster, dtype) in flow.layers().items()
+        }
+    )
