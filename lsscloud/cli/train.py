@@ -1,0 +1,54 @@
+"""``lsscloud train``."""
+
+from typing import Annotated
+
+from lsscloud.cli.printing import Json, Overwrite, flat, report
+from lsscloud.options.computing import ComputeOptions
+from lsscloud.options.inventory import InventoryOptions
+from lsscloud.options.reading import DemOptions
+from lsscloud.options.terrain import LayerOptions, TerrainOptions
+from lsscloud.options.training import ModelOptions, TrainOptions
+
+
+def command(
+    dem: str,
+    inventory: str,
+    model: str,
+    /,
+    *,
+    recipe: Annotated[ModelOptions | None, flat("Model")] = None,
+    training: Annotated[TrainOptions | None, flat("Model")] = None,
+    terrain: Annotated[TerrainOptions | None, flat("Variables")] = None,
+    layers: Annotated[LayerOptions | None, flat("Variables")] = None,
+    listing: Annotated[InventoryOptions | None, flat("Reading an inventory")] = None,
+    reading: Annotated[DemOptions | None, flat("Reading a DEM")] = None,
+    computing: Annotated[ComputeOptions | None, flat("Computing")] = None,
+    overwrite: Overwrite = False,
+    as_json: Json = False,
+) -> None:
+    """Train a model on a landslide inventory, and measure its skill.
+
+    Without --variables, a forest takes the set default, and a logistic model the set woodard.
+
+    Parameters
+    ----------
+    dem
+        A catalog name, STAC address, raster, folder of tiles or Zarr store.
+    inventory
+        Landslides: points or polygons, or a table with coordinates.
+    model
+        The file to write. Its sample table goes beside it, as NAME.samples.parquet.
+    """
+    from lsscloud.errors import redact
+    from lsscloud.models.archive import samples_location
+    from lsscloud.sources.inventories import describe_counts
+    from lsscloud.workflow.training import train
+
+    groups = (recipe, training, terrain, layers, listing, reading, computing)
+    options = {name: value for group in groups if group for name, value in group.given().items()}
+    trained = train(dem, inventory, model, overwrite=overwrite, **options)
+    files = {"model": redact(model), "samples": redact(samples_location(model))}
+    result = files | trained.provenance()
+    del result["training_landslides"]
+    counts = describe_counts(trained.summary["sources"]["inventory"])
+    report(result, f"{counts}\n{trained}\nSaved {' and '.join(files.values())}", as_json)

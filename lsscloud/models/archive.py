@@ -1,0 +1,138 @@
+"""The model file: a zip of one JSON document and plain arrays. Nothing in it can run."""
+
+import io
+import json
+import os
+import posixpath
+import uuid
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import fsspec
+import numpy as np
+
+from lsscloud.errors import DestinationError, InputError, LsscloudError, SourceError
+
+FORMAT, FORMAT_VERSION = "lsscloud-model", 1
+_DOCUMENT = "model.json"
+#: Where a zip file names its first member.
+_FIRST_NAME = slice(30, 30 + len(_DOCUMENT))
+
+Arrays = dict[str, np.ndarray]
+
+
+def pack(document: dict[str, Any], arrays: Arrays) -> bytes:
+    """The same bytes for the same content: members carry no date."""
+    content = io.BytesIO()
+    header = {"format": FORMAT, "format_version": FORMAT_VERSION}
+    members = {_DOCUMENT: json.dumps(header | document, indent=1, allow_nan=False).encode()}
+    for name, array in arrays.items():
+        np.save(stored := io.BytesIO(), array, allow_pickle=False)
+        members[f"{name}.npy"] = stored.getvalue()
+    with zipfile.ZipFile(content, "w") as archive:
+        for name, data in members.items():
+            archive.writestr(zipfile.ZipInfo(name), data, zipfile.ZIP_DEFLATED, compresslevel=1)
+    return content.getvalue()
+
+
+def read(location: str) -> tuple[dict[str, Any], Arrays]:
+    """The document and arrays of a model file."""
+    try:
+        fs, path = fsspec.url_to_fs(location)
+        with fs.open(path) as file:
+            start = file.read(_FIRST_NAME.stop)
+            content = start + file.read() if start.startswith(b"PK") else start
+    except (FileNotFoundError, IsADirectoryError):
+        raise InputError(
+            f"There is no model file at {location}. Check the path, or make one with "
+            "`lsscloud train`. The only model that needs no file is morphometric."
+        ) from None
+    except Exception as error:  # storage back ends share no base class
+        raise SourceError(f"Cannot read the model {location}: {error}.") from None
+
+    with refusing_damage(location), zipfile.ZipFile(io.BytesIO(content)) as archive:
+        document = json.loads(archive.read(_DOCUMENT))
+        if document.pop("format") != FORMAT:
+            raise ValueError("it states another format")
+        if (version := document.pop("format_version")) > FORMAT_VERSION:
+            raise InputError(
+                f"The model {location} has format version {version}, but this lsscloud reads only "
+                f"up to version {FORMAT_VERSION}. Upgrade lsscloud."
+            )
+        return document, {
+            name.removesuffix(".npy"): np.load(io.BytesIO(archive.read(name)), allow_pickle=False)
+            for name in archive.namelist()
+            if name.endswith(".npy")
+        }
+
+
+@contextmanager
+def refusing_damage(location: str) -> Iterator[None]:
+    """Damage can make a decoder fail in any way at all."""
+    try:
+        yield
+    except LsscloudError:
+        raise
+    except Exception as error:
+        raise InputError(
+            f"The model {location} is damaged, or is not an lsscloud model ({error}). "
+            "Copy it again, or train it anew with `lsscloud train`."
+        ) from None
+
+
+def samples_location(location: str) -> str:
+    """Where the sample table of the model at `location` goes."""
+    return f"{posixpath.splitext(location)[0]}.samples.parquet"
+
+
+def check_free(location: str, overwrite: bool) -> None:
+    """Refuse to replace anything unasked, and anything but a model at all."""
+    with _writing(location):
+        fs, path = fsspec.url_to_fs(location, use_listings_cache=False)
+        if fs.exists(path) and not (
+            fs.isfile(path) and fs.head(path, _FIRST_NAME.stop)[_FIRST_NAME] == _DOCUMENT.encode()
+        ):
+            raise DestinationError(
+                f"{location} exists and is not an lsscloud model, so it is left alone. "
+                "Give the model's file another name."
+            )
+        for taken in (location, samples_location(location)):
+            if not overwrite and fs.exists(fsspec.url_to_fs(taken)[1]):
+                raise DestinationError(
+                    f"{taken} already exists. Choose another name, or replace it with --overwrite."
+                )
+        if _is_local(fs):
+            fs.makedirs(posixpath.dirname(path), exist_ok=True)
+
+
+def write(location: str, content: bytes) -> None:
+    """Write a file, so that a reader sees the old one or the new one."""
+    with _writing(location):
+        fs, path = fsspec.url_to_fs(location)
+        if not _is_local(fs):  # an object appears whole or not at all
+            return fs.pipe_file(path, content)
+        draft = f"{path}.{uuid.uuid4().hex}.part"
+        try:
+            fs.pipe_file(draft, content)
+            return os.replace(draft, path)
+        finally:
+            if fs.exists(draft):
+                fs.rm(draft)
+
+
+def _is_local(fs: fsspec.AbstractFileSystem) -> bool:
+    return getattr(fs, "local_file", False)
+
+
+@contextmanager
+def _writing(location: str) -> Iterator[None]:
+    try:
+        yield
+    except LsscloudError:
+        raise
+    except Exception as error:  # storage back ends share no base class
+        raise DestinationError(
+            f"Cannot write {location}: {error}. Check the address, the permissions and the space."
+        ) from None

@@ -1,0 +1,102 @@
+"""The random forest of Maxwell et al. (2020): scikit-learn grows the trees, and each has a vote."""
+
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any, Self
+
+import dask
+import numpy as np
+
+from lsscloud.models.ballot import Ballot, Trees
+from lsscloud.models.samples import Sample
+from lsscloud.options.training import MAX_TREES, ModelOptions
+
+#: A forest that is grown only to be tested gets about this many rows in all its trees together,
+#: within these numbers of trees. Fewer trees can only understate its skill.
+_TRIAL_ROWS = 750_000
+_TRIAL_TREES = 30, 200
+
+
+def grow(sample: Sample, trees: int, split_variables: int, rng: np.random.Generator) -> Any:
+    """A scikit-learn forest of fully grown trees, the same on any number of threads."""
+    from sklearn import config_context
+    from sklearn.ensemble import RandomForestClassifier
+
+    forest = RandomForestClassifier(
+        trees,
+        max_features=min(split_variables, len(sample.names)),
+        random_state=int(rng.integers(2**32)),
+        # On a small sample the threads would only queue for the interpreter.
+        n_jobs=dask.config.get("num_workers", None) or -1 if sample.values.size > 10_000 else 1,
+    )
+    with config_context(assume_finite=True, skip_parameter_validation=True):
+        return forest.fit(sample.values.T, sample.failed)
+
+
+def usual_split_variables(variables: int) -> int:
+    """Breiman's rule of thumb."""
+    return int(np.sqrt(variables))
+
+
+@dataclass(frozen=True)
+class Forest:
+    """Several balanced forests, merged. They are the ensemble's members."""
+
+    trees: Trees
+    forests: int
+    split_variables: int
+    variables: int
+
+    @classmethod
+    def fit(cls, sample: Sample, recipe: ModelOptions, final: bool = True) -> Self:
+        total, variables = recipe.trees, len(sample.names)
+        if not final:
+            rows = 2 * min(sample.landslides, sample.absences)
+            total = min(total, int(np.clip(_TRIAL_ROWS // rows, *_TRIAL_TREES)))
+        forests = min(recipe.forests, total)
+        tried = min(recipe.split_variables or usual_split_variables(variables), variables)
+        rng = np.random.default_rng(recipe.seed)
+        sets = zip(sample.balanced_sets(forests, rng), _sizes(total, forests), strict=True)
+        grown = [grow(sample.take(rows), size, tried, rng) for rows, size in sets]
+        return cls(Trees.of([tree for one in grown for tree in one]), forests, tried, variables)
+
+    @classmethod
+    def restore(cls, arrays: dict[str, np.ndarray], category_counts: list[int]) -> Self:
+        trees = Trees(*(arrays[field.name] for field in fields(Trees)))
+        trees.verify(len(category_counts))
+        forests, split_variables = map(int, arrays["settings"])
+        if not 1 <= forests <= trees.count <= MAX_TREES:
+            raise ValueError("its number of trees is impossible")
+        return cls(trees, forests, split_variables, len(category_counts))
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        return vars(self.trees) | {"settings": np.array([self.forests, self.split_variables])}
+
+    @cached_property
+    def _ballot(self) -> Ballot:
+        return Ballot(self.trees, self.variables)
+
+    def scores(self, values: np.ndarray) -> np.ndarray:
+        votes = self._ballot.votes(values, self.forests)
+        voters = np.r_[self.trees.count, _sizes(self.trees.count, self.forests)]
+        return np.vstack([votes.sum(axis=0, dtype=votes.dtype), votes]) / voters[:, None]
+
+    def settings(self, names: list[str]) -> dict[str, Any]:
+        return {
+            "trees": self.trees.count,
+            "forests": self.forests,
+            "split_variables": self.split_variables,
+        }
+
+    def design(self, values: np.ndarray) -> np.ndarray:
+        return values
+
+    def estimator(self) -> Any:
+        from lsscloud.models.estimators import random_forest
+
+        return random_forest(self.trees, self.variables, self.split_variables)
+
+
+def _sizes(trees: int, forests: int) -> np.ndarray:
+    """The trees in each forest, as the kernel groups them."""
+    return np.diff(np.arange(forests + 1) * trees // forests)

@@ -1,0 +1,112 @@
+"""Unpenalised logistic regression, as in Woodard & Mirus (2025)."""
+
+import warnings
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, Self
+
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+from lsscloud.models.samples import Sample
+from lsscloud.options.training import ModelOptions
+
+#: Fits to bootstrap samples, whose spread shows how well the data settle a score.
+REFITS = 8
+
+
+def regress(
+    values: np.ndarray, failed: np.ndarray, weights: np.ndarray | None = None
+) -> tuple[np.ndarray, float]:
+    """Maximum-likelihood coefficients and intercept for ``values[row, variable]``."""
+    from sklearn.linear_model import LogisticRegression
+
+    values = np.asarray(values, float)
+    centre, scale = values.mean(axis=0), values.std(axis=0)
+    varies = scale > 0
+    coefficients = np.zeros(centre.size)
+    # A column of zeros stands in where nothing varies, as the solver needs one.
+    standard = (values - centre)[:, varies] / scale[varies] if varies.any() else 0 * values[:, :1]
+    solver = LogisticRegression(C=np.inf, solver="newton-cholesky", tol=1e-8, max_iter=200)
+    # Separable classes and repeated columns have no single optimum. The scores still converge.
+    with warnings.catch_warnings(action="ignore"), _thread_pools().limit(limits=1):
+        solver.fit(standard, failed, sample_weight=weights)
+    coefficients[varies] = solver.coef_[0] / scale[varies]
+    return coefficients, float(solver.intercept_[0] - (coefficients * centre).sum())
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    """With more than one thread, the last digits of a fit would depend on the machine's cores."""
+    return ThreadpoolController()
+
+
+def terms(values: np.ndarray, category_counts: list[int]) -> np.ndarray:
+    """``[term, row]``: each quantity, and 0 or 1 for each category but a variable's first."""
+    return np.vstack(
+        [
+            (row == np.arange(1, count)[:, None]) + 0 * row if count else row
+            for row, count in zip(values, category_counts, strict=True)
+        ],
+        dtype=float,
+    )
+
+
+@dataclass(frozen=True)
+class Logistic:
+    #: ``[fit, term]`` with the intercept last. The first fit is the model, the others refits.
+    coefficients: np.ndarray
+    category_counts: list[int]
+
+    @classmethod
+    def fit(cls, sample: Sample, recipe: ModelOptions, final: bool = True) -> Self:
+        rng, counts = np.random.default_rng(recipe.seed), sample.category_counts
+        weights = np.where(sample.failed, 1.0, sample.absence_weight)
+        if recipe.sampling == "balanced":
+            sample = sample.take(next(sample.balanced_sets(1, rng)))
+            weights = np.ones(sample.failed.size)
+        design = terms(sample.values, counts).T
+        # Rubin's Bayesian bootstrap, which unlike the plain one never loses a class or category.
+        draws = [1, *rng.exponential(size=(REFITS if final else 0, weights.size))]
+        fits = [np.append(*regress(design, sample.failed, weights * draw)) for draw in draws]
+        return cls(np.array(fits), counts)
+
+    @classmethod
+    def restore(cls, arrays: dict[str, np.ndarray], category_counts: list[int]) -> Self:
+        width = 1 + sum(count - 1 if count else 1 for count in category_counts)
+        return cls(arrays["coefficients"].reshape(1 + REFITS, width), category_counts)
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        return {"coefficients": self.coefficients}
+
+    def scores(self, values: np.ndarray) -> np.ndarray:
+        # Term by term, since a matrix product rounds a row by where it stands among the others.
+        logits = np.repeat(self.coefficients[:, -1:], values.shape[1], axis=1)
+        for row, count, own in zip(values, self.category_counts, self._by_variable(), strict=True):
+            logits += own.take(row.astype(np.intp), axis=1) if count else own * row
+        with np.errstate(over="ignore"):
+            return 1 / (1 + np.exp(-logits))
+
+    def _by_variable(self) -> list[np.ndarray]:
+        """Each variable's coefficients ``[fit, category]``, with 0 for the first category."""
+        counts = self.category_counts
+        ends = np.cumsum([count - 1 if count else 1 for count in counts])
+        return [
+            np.pad(own, ((0, 0), (1, 0))) if count else own
+            for own, count in zip(np.split(self.coefficients, ends, axis=1), counts, strict=False)
+        ]
+
+    def settings(self, names: list[str]) -> dict[str, Any]:
+        coefficients = [own[0].squeeze().tolist() for own in self._by_variable()]
+        return {
+            "intercept": float(self.coefficients[0, -1]),
+            "coefficients": dict(zip(names, coefficients, strict=True)),
+        }
+
+    def design(self, values: np.ndarray) -> np.ndarray:
+        return terms(values, self.category_counts)
+
+    def estimator(self) -> Any:
+        from lsscloud.models.estimators import logistic_regression
+
+        return logistic_regression(self.coefficients[0])

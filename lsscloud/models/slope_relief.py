@@ -1,0 +1,101 @@
+"""The slope-relief threshold of Mirus et al. (2024): ground above a curve is susceptible."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from lsscloud.models.logistic import REFITS
+from lsscloud.models.samples import Sample
+from lsscloud.options.training import ModelOptions
+
+VARIABLES = ("slope", "relief")
+#: The share of landslides under the curve.
+QUANTILE = 0.10
+#: Cells along the side of the blocks whose susceptible share is the score on a map.
+BLOCK = 9
+#: The most that the curve's logarithm may change across the landslides' range of relief.
+_STEEPEST = 12.0
+
+
+def fit_curve(slope: np.ndarray, relief: np.ndarray, weights: Any = 1.0) -> list[float]:
+    """`a`, `b` and the greatest relief, for the curve ``a exp(b relief)`` of least pinball loss.
+
+    For each `b` the best `a` is a weighted quantile, which leaves a search along one line.
+    """
+    from scipy.optimize import minimize_scalar
+
+    low, span = float(relief.min()), float(np.ptp(relief)) or 1.0
+    along = (relief.astype(float) - low) / span
+
+    def best(rise: float) -> tuple[float, float]:
+        shape = np.exp(rise * along)
+        scale = np.quantile(slope / shape, QUANTILE, weights=weights * shape, method="inverted_cdf")
+        excess = slope - scale * shape
+        return float((weights * excess * (QUANTILE - (excess < 0))).sum()), float(scale)
+
+    rises = np.linspace(-_STEEPEST, _STEEPEST, 25) * np.ptp(along)
+    near = min(rises, key=lambda rise: best(rise)[0])
+    found = minimize_scalar(lambda rise: best(rise)[0], bounds=near + np.ptp(along) * np.r_[-1, 1])
+    rate = float(found.x) / span
+    return [best(found.x)[1] * float(np.exp(-rate * low)), rate, float(relief.max())]
+
+
+def block_shares(scores: np.ndarray) -> np.ndarray:
+    """Each cell of ``scores[..., y, x]`` as the susceptible share of its block's known cells."""
+    *others, height, width = scores.shape
+    margins = [(0, 0)] * len(others) + [(0, -height % BLOCK), (0, -width % BLOCK)]
+    padded = np.pad(scores, margins, constant_values=np.nan)
+    blocks = padded.reshape(*others, padded.shape[-2] // BLOCK, BLOCK, -1, BLOCK)
+    assessed = ~np.isnan(blocks)
+    susceptible, cells = (
+        mask.sum(axis=-3, keepdims=True, dtype=np.uint8).sum(axis=-1, keepdims=True)
+        for mask in (blocks == 1, assessed)
+    )
+    shares = np.where(assessed, susceptible / np.maximum(cells, 1), np.nan)
+    return shares.reshape(padded.shape)[..., :height, :width]
+
+
+@dataclass(frozen=True)
+class SlopeRelief:
+    #: ``[fit, (a, b, greatest relief)]``. The first fit is the model, the others refits.
+    curves: np.ndarray
+
+    @classmethod
+    def fit(cls, sample: Sample, recipe: ModelOptions, final: bool = True) -> Self:
+        if recipe.curve:
+            return cls(np.array([[*recipe.curve, np.inf]]))
+        slope, relief = sample.values[:, sample.failed]
+        rng = np.random.default_rng(recipe.seed)
+        draws = [1.0, *rng.exponential(size=(REFITS if final else 0, slope.size))]
+        return cls(np.array([fit_curve(slope, relief, draw) for draw in draws]))
+
+    @classmethod
+    def restore(cls, arrays: dict[str, np.ndarray], category_counts: list[int]) -> Self:
+        return cls(arrays["curves"].reshape(-1, 3))
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        return {"curves": self.curves}
+
+    def scores(self, values: np.ndarray) -> np.ndarray:
+        slope, relief = values
+        scale, rate, greatest = self.curves.T[..., None]
+        # Carried past the landslides' relief, the curve would soon call every cliff safe.
+        with np.errstate(over="ignore"):
+            return (slope > scale * np.exp(rate * np.minimum(relief, greatest))).astype(float)
+
+    def settings(self, names: list[str]) -> dict[str, Any]:
+        scale, rate, greatest = self.curves[0].tolist()
+        return {
+            "a": scale,
+            "b": rate,
+            "level_past_relief_m": greatest if greatest < np.inf else None,
+        }
+
+    def design(self, values: np.ndarray) -> np.ndarray:
+        return values
+
+    def estimator(self) -> Any:
+        from lsscloud.models.estimators import SlopeReliefClassifier
+
+        return SlopeReliefClassifier.of(self)

@@ -1,0 +1,162 @@
+"""From a user's table to a sample: which column is what."""
+
+import logging
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from lsscloud.errors import InputError
+from lsscloud.models.samples import Sample, label_text
+from lsscloud.options.training import TableOptions
+from lsscloud.sources.tables import comparable, find_column, matches, numbers, plain_name
+
+log = logging.getLogger(__name__)
+
+TABLE = "The sample table"
+_LABELS = ("landslide", "class", "label")
+_ABSENCE = re.compile(r"(no|non|not)[\W_]*(land)?(slide)?|absen(t|ce)|stable")
+_COORDINATES = (
+    ("x", "y"),
+    ("easting", "northing"),
+    ("pointx", "pointy"),
+    ("lon", "lat"),
+    ("long", "lat"),
+    ("longitude", "latitude"),
+)
+#: Tables are often sorted by class, so a row number would predict it perfectly.
+_ROW_NUMBERS = ("id", "fid", "oid", "objectid", "index", "unnamed0", "pointid", "geometry")
+#: A column with fewer rows than this to a category names rows, not classes of them.
+_ROWS_TO_A_CATEGORY = 2
+
+
+def read_sample(table: pd.DataFrame, options: TableOptions) -> Sample:
+    """The rows of `table` that have a label and every variable."""
+    if table.columns.has_duplicates:
+        twice = table.columns[table.columns.duplicated()][0]
+        raise InputError(f"{TABLE} has two columns called {twice!r}. Rename or remove one.")
+    label = _label_column(table, options.label)
+    coordinates = _coordinate_columns(table, label, options)
+    columns = _variable_columns(table, label, coordinates, options.variables)
+    declared = [find_column(table, name, TABLE) for name in options.categorical]
+
+    values, categories = np.empty((len(columns), len(table)), np.float32), {}
+    for row, column in zip(values, columns, strict=True):
+        if column in declared or _holds_classes(table[column]):
+            row[:], categories[str(column)] = _as_codes(table[column])
+        else:
+            with np.errstate(over="ignore"):  # what is too large for a tree counts as missing
+                row[:] = as_numbers(table[column], TABLE)
+    failed, labelled = _outcomes(table[label], options.positive)
+    points = None
+    if coordinates:
+        points = np.column_stack([numbers(table[column], TABLE) for column in coordinates])
+
+    gaps = dict(zip(map(str, columns), ~np.isfinite(values), strict=True)) | {label: ~labelled}
+    if points is not None:
+        gaps["the coordinates"] = ~np.isfinite(points).all(axis=1)
+    sample = Sample([str(column) for column in columns], values, failed, categories, points)
+    return sample.take(complete_rows(gaps, failed))
+
+
+def complete_rows(gaps: dict[str, np.ndarray], failed: np.ndarray) -> np.ndarray:
+    """The rows with none of the `gaps`. The others are counted in the log."""
+    complete = ~np.any(list(gaps.values()), axis=0)
+    if not complete.all():
+        worst = max(gaps, key=lambda name: gaps[name].sum())
+        lost = f"{(~complete).sum():,} of {complete.size:,} rows"
+        if any(2 * complete[side].sum() < side.sum() for side in (failed, ~failed)):
+            raise InputError(
+                f"{lost} lack a value, most often in {worst}: over half of a class. "
+                "Fill it in, leave it out of --variables, or keep to the ground that has it."
+            )
+        log.warning("Left out %s that lack a value, most often in %s.", lost, worst)
+    return complete
+
+
+def as_numbers(column: pd.Series, what: str) -> np.ndarray:
+    """The column's numbers, without a copy where they are NumPy's already."""
+    plain = isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf"
+    return column.to_numpy() if plain else numbers(column, what)
+
+
+def _label_column(table: pd.DataFrame, label: str | None) -> Any:
+    if label is not None:
+        return find_column(table, label, TABLE)
+    found = [column for column in table.columns if plain_name(column) in _LABELS]
+    if len(found) != 1:
+        raise InputError(
+            f"{TABLE} has no single column called landslide, class or label. "
+            "Name the one that tells landslides from absences with --label."
+        )
+    return found[0]
+
+
+def _coordinate_columns(table: pd.DataFrame, label: Any, options: TableOptions) -> list[Any]:
+    if options.coordinates:
+        return [find_column(table, name, TABLE) for name in options.coordinates]
+    columns = {plain_name(column): column for column in table.columns if column != label}
+    pairs = ([columns[x], columns[y]] for x, y in _COORDINATES if {x, y} <= columns.keys())
+    return next(pairs, [])
+
+
+def _variable_columns(
+    table: pd.DataFrame, label: Any, coordinates: list[Any], wanted: Sequence[str] | None
+) -> list[Any]:
+    if wanted:
+        columns = list(dict.fromkeys(find_column(table, name, TABLE) for name in wanted))
+        if label in columns:
+            raise InputError(f"The label {label!r} cannot predict itself. Take it off --variables.")
+        return columns
+    # Constant beside every row of a Dataset that was made into a table.
+    aside = [label, *coordinates, "spatial_ref"]
+    numbering = [column for column in table.columns if plain_name(column) in _ROW_NUMBERS]
+    if numbering:
+        log.info("Not used as variables: %s.", ", ".join(map(str, numbering)))
+    columns = [column for column in table.columns if column not in aside + numbering]
+    if not columns:
+        raise InputError(f"{TABLE} has no column to predict from. Name some with --variables.")
+    return columns
+
+
+def _holds_classes(column: pd.Series) -> bool:
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return True
+    if pd.api.types.is_numeric_dtype(column):
+        return False
+    # Numbers with a slip among them are not classes, and `numbers` will point at the slip.
+    return column.dropna().astype(str).str.fullmatch(r"[-+−\d.,' eE]*\d").mean() < 0.5
+
+
+def _as_codes(column: pd.Series) -> tuple[np.ndarray, list[str]]:
+    codes, distinct = pd.factorize(column)
+    merged, labels = pd.factorize(np.array([label_text(label) for label in distinct], object))
+    if _ROWS_TO_A_CATEGORY * labels.size > max(column.size, 20):
+        raise InputError(
+            f"{TABLE} has {labels.size:,} categories in the {column.size:,} rows of column "
+            f"{column.name!r}, too many to learn from. Leave it out with --variables."
+        )
+    return np.append(merged, np.nan)[codes], list(labels)
+
+
+def _outcomes(column: pd.Series, positive: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Which rows are landslides, and which have a label at all."""
+    classes = {comparable(value): value for value in column.dropna().unique()}
+    listed = ", ".join(repr(label_text(value)) for value in list(classes.values())[:6])
+    if len(classes) > 2:
+        raise InputError(
+            f"The label column {column.name!r} holds {len(classes):,} values ({listed}), but there "
+            "must be two: landslide and absence. Mend them, or name another column with --label."
+        )
+    if positive is None:
+        stable = [key for key in classes if key == 0 or _ABSENCE.fullmatch(str(key))]
+        others = classes.keys() - stable
+        positive = others.pop() if len(others) == 1 and (stable or others == {1}) else None
+    if positive is None or comparable(positive) not in classes:
+        raise InputError(
+            f"The label column {column.name!r} holds {listed or 'nothing'}. "
+            "Say which value marks a landslide with --positive."
+        )
+    return matches(column, positive), column.notna().to_numpy()

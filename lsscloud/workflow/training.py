@@ -1,0 +1,188 @@
+"""`train`: a tested model from a DEM and a landslide inventory."""
+
+import json
+import os
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from lsscloud.errors import InputError
+from lsscloud.hydrology.routing import route
+from lsscloud.hydrology.units import catchments
+from lsscloud.models import archive
+from lsscloud.models.samples import Sample
+from lsscloud.models.tables import complete_rows
+from lsscloud.models.trained import TrainedModel
+from lsscloud.models.unit_means import unit_means
+from lsscloud.models.validation import require_enough
+from lsscloud.options.base import split_options
+from lsscloud.options.computing import ComputeOptions
+from lsscloud.options.inventory import InventoryOptions
+from lsscloud.options.reading import DemOptions
+from lsscloud.options.terrain import LayerOptions, TerrainOptions
+from lsscloud.options.training import ModelOptions, TrainOptions
+from lsscloud.sources.dem import open_dem
+from lsscloud.sources.inventories import Inventory, read_inventory
+from lsscloud.sources.locating import name_of
+from lsscloud.terrain.predictors import Predictors, halo_of, prepare, values_at
+from lsscloud.terrain.variables import resolve
+from lsscloud.tiling.grid import Grid
+from lsscloud.tiling.passes import Workspace, workspace
+from lsscloud.tiling.rasters import Raster
+from lsscloud.tiling.streaming import sample as cells_of
+from lsscloud.workflow.fitting import build, threshold_columns
+
+OPTIONS = (
+    ModelOptions,
+    TrainOptions,
+    TerrainOptions,
+    LayerOptions,
+    InventoryOptions,
+    DemOptions,
+    ComputeOptions,
+)
+#: Past this many absences the forests of a large inventory share them, and a logistic model of
+#: all the ground weights a sample of it. More would change the result by next to nothing.
+MOST_ABSENCES = 100_000
+
+
+def train(
+    dem: Any,
+    inventory: Any,
+    output: str | os.PathLike[str] | None = None,
+    *,
+    overwrite: bool = False,
+    **options: Any,
+) -> TrainedModel:
+    """Train a model on a DEM and an inventory, and measure its skill on spatial folds.
+
+    Parameters
+    ----------
+    dem
+        Anything that `open_dem` takes.
+    inventory
+        Landslides as points or polygons: a vector file, a GeoDataFrame, or a table with
+        coordinate columns.
+    output, overwrite
+        Where to save the model, with its sample table beside it, and whether to replace one.
+    **options
+        ``kind`` (``"forest"``, ``"logistic"`` or ``"slope-relief"``), ``seed`` and the other
+        options of `fit` that shape a model; ``by``; ``variables``, ``radii`` and the ancillary
+        layers of `terrain_variables`; ``mapped_area`` and the other options for an inventory; and
+        those for reading a DEM and for computing.
+
+    Examples
+    --------
+    Made-up hills of 10 m cells, with a landslide on every tenth of the steepest cells:
+
+    >>> import geopandas as gpd, lsscloud, rioxarray, xarray as xr
+    >>> along = 10.0 * np.arange(100)
+    >>> heights = 40 * np.outer(np.sin(along / 70), np.sin(along / 90))
+    >>> dem = xr.DataArray(heights, {"y": 5e6 - along, "x": 5e5 + along}).rio.write_crs(32633)
+    >>> steep = lsscloud.terrain_variables(dem, "slope").to_dataframe().query("slope > 27")[::10]
+    >>> y, x = zip(*steep.index)
+    >>> landslides = gpd.GeoDataFrame(geometry=gpd.points_from_xy(x, y), crs=32633)
+    >>> train(dem, landslides, kind="logistic").skill["auc"] > 0.95
+    True
+    """
+    recipe, training, terrain, layers, listing, reading, computing = split_options(
+        options, *OPTIONS
+    )
+    variables = _variables(recipe, training, terrain, layers)
+    if output is not None:
+        archive.check_free(os.fspath(output), overwrite)
+    dem = open_dem(dem, chunk=computing.chunk, **reading.given())
+    grid = Grid.of(dem)
+    names = resolve(variables, terrain.radii, grid)
+    if recipe.kind == "slope-relief":
+        threshold_columns(names)
+
+    with workspace(grid, computing, isinstance(dem.data, np.ndarray)) as work:
+        elevation = work.ingest("elevation", dem.data, np.nan, rim=max(halo_of(names, grid), 3))
+        landslides = read_inventory(inventory, work.tiling, elevation, listing)
+        require_enough(landslides.rows.size, "landslides", recipe.folds, landslides.describe())
+        flow = None
+        if training.by == "unit":
+            flow = route(work, elevation, stream_area_m2=terrain.stream_area, keep_filled=False)
+        # Slope always comes along, as the yardstick.
+        predictors = prepare(work, elevation, [*names, "slope"], layers, flow, terrain.stream_area)
+        used = [name for name in predictors.names if name != "slope" or name in names]
+        if flow is None:
+            sample = _cell_sample(work, predictors, landslides, recipe)
+        else:
+            sample = _unit_sample(work, predictors, landslides, catchments(work, flow))
+
+        ground = {
+            "cell_size_m": [grid.dx, grid.dy],
+            "crs": grid.wkt,
+            "stream_area_m2": terrain.stream_area,
+            "by": training.by,
+        }
+        sources = {
+            "dem": json.loads(dem.attrs["provenance"]),
+            "inventory": {"source": name_of(inventory, "inventory"), **landslides.counts},
+        }
+        points = np.column_stack([grid.x[landslides.columns], grid.y[landslides.rows]])
+        slope = sample.select(["slope"]).values[0]
+        model = build(sample.select(used), recipe, ground, points, sources, slope)
+    if output is not None:
+        model.save(output, overwrite)
+    return model
+
+
+def _variables(
+    recipe: ModelOptions, training: TrainOptions, terrain: TerrainOptions, layers: LayerOptions
+) -> list[str]:
+    """The variables asked for, or the kind's own, once the options are seen to suit it."""
+    if training.by == "unit" and (recipe.kind != "logistic" or layers.categories):
+        raise InputError(
+            "--by unit is for --kind logistic without --categories, which have no mean."
+        )
+    given = terrain.given().get("variables")
+    if recipe.kind == "slope-relief":
+        if any(layers.given().values()):
+            raise InputError("The slope-relief threshold takes no layers. Use another --kind.")
+        return threshold_columns(given)
+    if given == [] and not any(layers.given().values()):
+        raise InputError("No variable was asked for. Name some, or a set such as default.")
+    return ["woodard"] if given is None and recipe.kind == "logistic" else terrain.variables
+
+
+def _cell_sample(
+    work: Workspace, predictors: Predictors, landslides: Inventory, recipe: ModelOptions
+) -> Sample:
+    """The initiation cells, and the publisher's absences or else random ones."""
+    count, weight = landslides.rows.size, 1.0
+    absences = landslides.absences
+    if absences is None:
+        wanted = MOST_ABSENCES if recipe.sampling == "all" else recipe.forests * count
+        absences = landslides.draw_absences(max(min(wanted, MOST_ABSENCES), count), recipe.seed)
+        if recipe.sampling == "all" and absences[0].size >= MOST_ABSENCES:
+            weight = max(landslides.count_clear_cells() / absences[0].size, 1.0)
+    rows, columns = np.concatenate([(landslides.rows, landslides.columns), absences], axis=1)
+    table = values_at(work, predictors, rows, columns)
+    table = table.assign(x=work.grid.x[columns], y=work.grid.y[rows])
+    return _sample(table, predictors, np.arange(rows.size) < count, weight)
+
+
+def _unit_sample(
+    work: Workspace, predictors: Predictors, landslides: Inventory, units: Raster
+) -> Sample:
+    """The units that hold a landslide, and those without that are mostly mapped ground."""
+    table = unit_means(work, predictors, units, landslides.ground.clipped)
+    failed = table.index.isin(cells_of(work.tiling, units, landslides.rows, landslides.columns))
+    kept = failed | (2 * table["marked"] > table["cells"]).to_numpy()
+    advice = "A smaller --stream-area makes more units."
+    require_enough(int(failed.sum()), "slope units with a landslide", 2, advice)
+    require_enough(int((kept & ~failed).sum()), "mapped slope units without one", 2, advice)
+    return _sample(table[kept], predictors, failed[kept])
+
+
+def _sample(
+    table: pd.DataFrame, predictors: Predictors, failed: np.ndarray, absence_weight: float = 1.0
+) -> Sample:
+    names, points = predictors.names, table[["x", "y"]].to_numpy()
+    values = table[names].to_numpy().T
+    sample = Sample(names, values, failed, predictors.categories, points, absence_weight)
+    return sample.take(complete_rows(dict(zip(names, ~np.isfinite(values), strict=True)), failed))
