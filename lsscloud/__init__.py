@@ -14,7 +14,7 @@ _HOMES = {
     "demo": "workflow.demo",
     "evaluate": "workflow.evaluating",
     "export": "workflow.exporting",
-    "fit": "models.fitting",
+    "fit": "workflow.fitting",
     "map_susceptibility": "workflow.mapping",
     "open_dem": "sources.dem",
     "open_model": "models.files",

@@ -8,6 +8,7 @@ from typing import Annotated, Any, NoReturn
 from cyclopts import Parameter
 
 from lsscloud.errors import LsscloudError, redact
+from lsscloud.options.base import Options
 
 Json = Annotated[bool, Parameter(name="--json", help="Print the result as JSON.")]
 Overwrite = Annotated[bool, Parameter(help="Replace an earlier result.")]
@@ -16,6 +17,11 @@ Overwrite = Annotated[bool, Parameter(help="Replace an earlier result.")]
 def flat(group: str) -> Parameter:
     """Marks a group of options whose fields become ``--options`` under one help heading."""
     return Parameter(name="*", group=group)
+
+
+def given(*groups: Options | None) -> dict[str, Any]:
+    """The options that were typed, from every group, as keyword arguments."""
+    return {name: value for group in groups if group for name, value in group.given().items()}
 
 
 class _StandardError(logging.Handler):
@@ -33,7 +39,7 @@ def start_logging() -> None:
 
 def report(result: dict[str, Any], text: str, as_json: bool) -> None:
     """Print a command's closing summary: `text` for people, `result` for programs."""
-    print(json.dumps(result, indent=2, allow_nan=False) if as_json else text)
+    print(json.dumps(result, indent=2, allow_nan=False) if as_json else redact(text))
 
 
 def fail(error: LsscloudError) -> NoReturn:

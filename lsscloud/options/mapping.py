@@ -18,7 +18,7 @@ Source = Annotated[Any, BeforeValidator(path_as_text)]
 class MapOptions(Options):
     model: Annotated[list[Source], OneOrMany] = Field(["morphometric"], min_length=1)
     """`morphometric`, or a trained model's file. Repeat it for several."""
-    layers: Annotated[list[str], CommaSeparated] = []
+    layers: Annotated[list[str], CommaSeparated] = Field([])
     """More layers for the cube, or `all`: slope, upslope_slope, filled, flow_direction,
     drainage_area, stream."""
     stream_area: float | None = Field(None, gt=0)
@@ -38,6 +38,8 @@ class MapOptions(Options):
     """Mapped streams, as lines or a raster, to buffer in place of those from drainage area."""
     routing_dem: Source = None
     """A conditioned DEM to route flow on. Slope still comes from the raw one."""
+    inventory: Source = None
+    """Landslides to score the maps against, and to cut the classes by, in the report."""
     title: str | None = Field(None, max_length=200)
     """Title of the pictures, the report and the STAC item."""
 

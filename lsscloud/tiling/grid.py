@@ -87,6 +87,16 @@ class Grid:
     def crs(self) -> pyproj.CRS:
         return pyproj.CRS.from_wkt(self.wkt)
 
+    @cached_property
+    def code(self) -> str | None:
+        """Such as ``"EPSG:32633"``, if the CRS states its own."""
+        identifier = self.crs.to_json_dict().get("id")
+        return identifier and f"{identifier['authority']}:{identifier['code']}"
+
+    def __getstate__(self) -> dict[str, Any]:
+        # A parsed CRS is slow to unpickle, and most tasks never ask for it.
+        return {name: value for name, value in vars(self).items() if name != "crs"}
+
     @property
     def shape(self) -> tuple[int, int]:
         return self.height, self.width

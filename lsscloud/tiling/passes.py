@@ -6,11 +6,13 @@ run that starts again on the same scratch repeats only what is missing.
 """
 
 import uuid
+from collections import deque
 from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 import dask
 import dask.array as da
@@ -29,9 +31,11 @@ from lsscloud.tiling.rasters import ArrayRaster, Layer, Raster
 from lsscloud.tiling.scratch import MemoryScratch, Record, Scratch, StoredScratch
 
 Job = Callable[..., Record | None]
+Result = TypeVar("Result")
 
 #: Tasks in one message to a distributed scheduler, which warns of large graphs.
 _SUBMIT_BATCH = 32
+_AHEAD = 2
 
 
 @dataclass(frozen=True)
@@ -49,12 +53,14 @@ class Workspace:
         """A raster for a pass to write. `rim` is the halo that later passes will want."""
         return Layer(self.scratch, self.tiling, name, dtype, fill, rim)
 
-    def each_tile(self, name: str, task: Job, *per_tile: Any) -> list[Record]:
+    def each_tile(self, name: str, task: Job, *per_tile: Any, again: bool = False) -> list[Record]:
         """Run ``task(tile, *arguments)`` on every tile, and return the summaries in tile order.
 
         Each of `per_tile` is an iterable with one argument for each tile. Bind what all tiles
-        share with `functools.partial`.
+        share with `functools.partial`. With `again`, tiles that an earlier run did are repeated.
         """
+        if again:
+            self.scratch.discard(f"done/{name}")
         rows = zip(self.tiling.tiles, *per_tile, strict=True)
         return list(self.run(name, {row[0].name: partial(task, *row) for row in rows}).values())
 
@@ -118,6 +124,17 @@ def workspace(grid: Grid, options: ComputeOptions, in_memory: bool = False) -> I
 def gather(summaries: list[Record], name: str) -> np.ndarray:
     """One array of every summary, end to end."""
     return np.concatenate([summary[name] for summary in summaries])
+
+
+def in_order(name: str, jobs: list[Callable[[], Result]]) -> Iterator[Result]:
+    """The results of `jobs`, which run in this process a little ahead of whoever uses them."""
+    with ThreadPoolExecutor(_AHEAD) as pool, stage(name, len(jobs)) as advance:
+        running = deque(pool.submit(job) for job in jobs[:_AHEAD])
+        for number in range(len(jobs)):
+            result = running.popleft().result()
+            running.extend(pool.submit(job) for job in jobs[number + _AHEAD :][:1])
+            yield result
+            advance()
 
 
 def _run_and_record(job: Job, scratch: Scratch, key: str, *inputs: np.ndarray) -> Record:

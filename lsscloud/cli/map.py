@@ -1,0 +1,59 @@
+"""``lsscloud map``."""
+
+import time
+from typing import Annotated, Any
+
+from lsscloud.cli.printing import Json, Overwrite, flat, given, report
+from lsscloud.options.computing import ComputeOptions
+from lsscloud.options.inventory import InventoryOptions
+from lsscloud.options.mapping import MapOptions
+from lsscloud.options.reading import DemOptions
+from lsscloud.options.terrain import LayerOptions
+
+
+def command(
+    dem: str,
+    out: str,
+    /,
+    *,
+    mapping: Annotated[MapOptions | None, flat("Mapping")] = None,
+    reading: Annotated[DemOptions | None, flat("Reading a DEM")] = None,
+    layers: Annotated[LayerOptions | None, flat("Layers that a trained model needs")] = None,
+    landslides: Annotated[InventoryOptions | None, flat("Reading the inventory")] = None,
+    computing: Annotated[ComputeOptions | None, flat("Computing")] = None,
+    overwrite: Overwrite = False,
+    json: Json = False,
+) -> None:
+    """Map susceptibility: a cube, slope units and a report.
+
+    Parameters
+    ----------
+    dem
+        A name from `lsscloud catalogs`, a STAC URL or file, a raster, a folder or glob of tiles,
+        or a Zarr store.
+    out
+        Folder or URL for the run.
+    """
+    start = time.perf_counter()
+    from lsscloud.workflow.mapping import map_susceptibility
+
+    options = given(mapping, reading, layers, landslides, computing)
+    report_run(map_susceptibility(dem, out, overwrite=overwrite, **options), start, json)
+
+
+def report_run(run: Any, start: float, as_json: bool) -> None:
+    """Print the closing summary of a run that began at `start`."""
+    summary, seconds = run.summary, time.perf_counter() - start
+    height, width = summary["shape"]
+    lines = [
+        f"Mapped {summary['land_km2']:,.1f} km² into {summary['slope_units']:,} slope units "
+        f"in {seconds:.1f} s ({width:,} × {height:,} cells of {max(summary['cell_size_m']):.3g} m, "
+        f"{summary['crs']})."
+    ]
+    for kind, classes in run.item["properties"]["lsscloud:classes"].items():
+        lines.append(
+            f"  {kind}: {summary['assessed_fraction'][kind]:.0%} of the land assessed, "
+            f"{sum(classes['area_km2'][3:5]):,.1f} km² high or very high"
+        )
+    lines += [f"Run:    {run.url}", f"Report: {run.url}/report.html"]
+    report({"run": run.url, "seconds": round(seconds, 2), **summary}, "\n".join(lines), as_json)

@@ -1,0 +1,63 @@
+"""Every n-th cell of a run, gathered as its tiles are written, for pictures."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from lsscloud.tiling.grid import Grid, Tiling, Window
+from lsscloud.tiling.rasters import Raster
+from lsscloud.tiling.scratch import Record
+from lsscloud.tiling.streaming import stream
+
+_MOST_CELLS, _LONGEST_SIDE = 2_500_000, 4096
+_PREFIX = "overview:"
+
+
+@dataclass(frozen=True)
+class Overview:
+    """`elevation`, `slope_unit` and each model layer on a coarser `grid`."""
+
+    grid: Grid
+    #: One cell here stands for this many a side of the run: the north-western one.
+    stride: int
+    layers: dict[str, np.ndarray]
+
+    @classmethod
+    def join(cls, tiling: Tiling, summaries: list[Record]) -> "Overview":
+        """From the summaries that hold each tile's `decimate`."""
+        grid, step, across = tiling.grid, stride_of(tiling.grid), tiling.shape[1]
+        rows = [summaries[start : start + across] for start in range(0, len(summaries), across)]
+        layers = {
+            name.removeprefix(_PREFIX): np.block([[tile[name] for tile in row] for row in rows])
+            for name in summaries[0]
+            if name.startswith(_PREFIX)
+        }
+        height, width = layers["elevation"].shape
+        coarse = replace(grid, dx=grid.dx * step, dy=grid.dy * step, height=height, width=width)
+        return cls(coarse, step, layers)
+
+
+def read_overview(grid: Grid, rasters: Mapping[str, Raster]) -> Overview:
+    """The overview of a finished cube, tile by tile."""
+    tiling = Tiling.of(grid)
+    jobs = (partial(_read_tile, grid, rasters, tile) for tile in tiling.tiles)
+    return Overview.join(tiling, list(stream("read-overview", jobs, len(tiling.tiles))))
+
+
+def _read_tile(grid: Grid, rasters: Mapping[str, Raster], tile: Window) -> Record:
+    return decimate(grid, tile, {name: raster.read(tile) for name, raster in rasters.items()})
+
+
+def stride_of(grid: Grid) -> int:
+    by_area = math.sqrt(grid.height * grid.width / _MOST_CELLS)
+    return math.ceil(max(by_area, max(grid.shape) / _LONGEST_SIDE))
+
+
+def decimate(grid: Grid, tile: Window, layers: dict[str, np.ndarray]) -> Record:
+    """A tile's share of the overview."""
+    step = stride_of(grid)
+    rows, columns = slice(-tile.top % step, None, step), slice(-tile.left % step, None, step)
+    return {_PREFIX + name: cells[rows, columns].copy() for name, cells in layers.items()}

@@ -1,0 +1,61 @@
+"""Slope-unit polygons, from the corners that tiles list."""
+
+import numpy as np
+import pyarrow as pa
+
+from lsscloud.kernels import outlines
+from lsscloud.kernels.drainage import INDEX, take
+from lsscloud.kernels.grouping import starts_of
+from lsscloud.tiling.grid import Grid, Window
+
+_HEADER_BYTES, _COUNT_BYTES, _POINT_BYTES = 9, 4, 16
+
+
+def corners_of(grid: Grid, tile: Window, units: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The unit and code of each corner in a tile, given its `units` with a halo of one cell.
+
+    A tile has the vertices on its north and west edges, and any on the grid's other two.
+    """
+    shape = tile.height + (tile.bottom == grid.height), tile.width + (tile.right == grid.width)
+    stride, most = grid.width + 1, 4 * shape[0] * shape[1] + 1
+    owners, corners = np.empty(most, np.int32), np.empty(most, np.int64)
+    count = outlines.find_corners(
+        units, shape, tile.top * stride + tile.left, stride, owners, corners
+    )
+    return owners[:count], corners[:count]
+
+
+def assemble(grid: Grid, corners: np.ndarray) -> tuple[pa.Array, pa.StructArray]:
+    """A WKB multipolygon and a bounding box for each unit, given all its sorted `corners`."""
+    rows, columns, following, path = (np.empty(corners.size, INDEX) for _ in range(4))
+    outlines.link_corners(corners, grid.width + 1, rows, columns, following)
+    starts = np.zeros(corners.size // 4 + 1, np.int64)
+    starts = starts[: outlines.trace_rings(corners, following, path, starts) + 1]
+    rows, columns = take(rows, path), take(columns, path)
+    units = corners[path[starts[:-1]]] >> outlines.UNIT_SHIFT
+    boxes = np.empty((units.size, 4), np.int64)
+    shells = outlines.find_shells(rows, columns, starts, units, boxes)
+
+    is_shell = shells == np.arange(shells.size)
+    order = np.argsort(2 * shells + ~is_shell, kind="stable")
+    firsts = np.flatnonzero(np.diff(units, prepend=-1))
+    polygons = np.zeros(units.size, np.int64)
+    polygons[firsts] = np.add.reduceat(is_shell, firsts, dtype=np.int64)
+    members = np.bincount(shells, minlength=shells.size)[order]
+    rings = np.column_stack([starts[order], starts[order + 1], polygons, members])
+    sizes = _COUNT_BYTES + _POINT_BYTES * (np.diff(starts) + 1) + _HEADER_BYTES * is_shell
+    offsets = starts_of(np.add.reduceat(sizes, firsts) + _HEADER_BYTES)
+
+    x = grid.west + np.arange(grid.width + 1) * float(grid.dx)
+    y = grid.north - np.arange(grid.height + 1) * float(grid.dy)
+    wkb = np.empty(offsets[-1], np.uint8)
+    outlines.write_wkb(x.view(np.int64), y.view(np.int64), rows, columns, rings, wkb)
+    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(wkb)]
+    top, left = np.minimum.reduceat(boxes[:, :2], firsts).T
+    bottom, right = np.maximum.reduceat(boxes[:, 2:], firsts).T
+    return (
+        pa.Array.from_buffers(pa.large_binary(), firsts.size, buffers).cast(pa.binary()),
+        pa.StructArray.from_arrays(
+            [x[left], y[bottom], x[right], y[top]], ["xmin", "ymin", "xmax", "ymax"]
+        ),
+    )

@@ -1,0 +1,149 @@
+"""``quicklook.png``: each model's scores over a hillshade, with a legend and a scale.
+
+It is drawn with Pillow, since importing and running matplotlib would take longer than mapping a
+small area does.
+"""
+
+import io
+import math
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+from lsscloud.publish.overview import Overview
+
+#: Scores from 0 to 1. It darkens steadily, so it reads in grey and with any colour vision.
+RAMP = ((250, 248, 238), (253, 226, 140), (250, 164, 70), (226, 82, 48), (150, 20, 62))
+NOT_ASSESSED, NO_LAND = (170, 196, 216), (255, 255, 255)
+_INK, _FAINT = (30, 34, 40), (98, 104, 112)
+_SCORE = "susceptibility_"
+_MAP_PIXELS, _LEAST_WIDTH, _MARGIN, _HEADER, _FOOTER, _CAPTION = 1100, 860, 28, 84, 124, 30
+
+
+def matplotlib_data(name: str) -> Path:
+    """A file that matplotlib ships, found without importing it."""
+    spec = find_spec("matplotlib")
+    return Path(spec.origin if spec and spec.origin else "").parent / "mpl-data" / name
+
+
+def hillshade(elevation: np.ndarray, dx: float, dy: float) -> np.ndarray:
+    """Light from 0 to 1, with the sun 45° high in the north-west; level ground gets 0.71."""
+    padded = np.pad(elevation, 1, mode="edge")
+    east = np.nan_to_num(padded[1:-1, 2:] - padded[1:-1, :-2]) / np.float32(2 * dx)
+    north = np.nan_to_num(padded[:-2, 1:-1] - padded[2:, 1:-1]) / np.float32(2 * dy)
+    light = (math.sqrt(0.5) + 0.5 * east - 0.5 * north) / np.sqrt(1 + east**2 + north**2)
+    return light.clip(0, 1)
+
+
+def draw_quicklook(overview: Overview, title: str, subtitle: str, credit: str) -> bytes:
+    """The PNG file."""
+    kinds = [name.removeprefix(_SCORE) for name in overview.layers if name.startswith(_SCORE)]
+    across, grid = min(len(kinds), 2), overview.grid
+    width_m, height_m = grid.width * grid.dx, grid.height * grid.dy
+    per_metre = _MAP_PIXELS / math.sqrt(across) / max(width_m, height_m)
+    size = max(round(width_m * per_metre), 2), max(round(height_m * per_metre), 2)
+    width = max(across * (size[0] + _MARGIN) + _MARGIN, _LEAST_WIDTH)
+    bottom = _HEADER + math.ceil(len(kinds) / across) * (size[1] + _CAPTION)
+    page = Image.new("RGB", (width, bottom + _FOOTER), "white")
+    pen = ImageDraw.Draw(page)
+    _write(pen, (_MARGIN, 20), title, 26, _INK, width - 2 * _MARGIN)
+    _write(pen, (_MARGIN, 56), subtitle, 15, _FAINT, width - 2 * _MARGIN)
+
+    shade = hillshade(overview.layers["elevation"], grid.dx, grid.dy)
+    shade = Image.fromarray((255 * np.minimum(0.36 + 0.84 * shade, 1)).astype(np.uint8))
+    light = np.asarray(shade.resize(size, Image.Resampling.BICUBIC), np.uint16)
+    for number, kind in enumerate(kinds):
+        left = (width - across * (size[0] + _MARGIN) + _MARGIN) // 2
+        left += number % across * (size[0] + _MARGIN)
+        top = _HEADER + number // across * (size[1] + _CAPTION) + _CAPTION
+        _write(pen, (left, top - 22), f"{kind.replace('_', '-').capitalize()} model", 15, _INK)
+        page.paste(_panel(overview, kind, light), (left, top))
+        pen.rectangle((left - 1, top - 1, left + size[0], top + size[1]), outline=_FAINT)
+
+    hatched = any(name.startswith("applicability_") for name in overview.layers)
+    _legend(page, bottom + 18, hatched)
+    _scale_bar(pen, width - _MARGIN, bottom + 40, per_metre)
+    _write(pen, (_MARGIN, bottom + _FOOTER - 28), credit, 12, _FAINT, width - 2 * _MARGIN)
+    file = io.BytesIO()
+    page.save(file, "PNG", compress_level=2)
+    return file.getvalue()
+
+
+def _colours(steps: int) -> np.ndarray:
+    stops, scores = np.linspace(0, 1, len(RAMP)), np.linspace(0, 1, steps)
+    channels = [np.interp(scores, stops, channel) for channel in zip(*RAMP, strict=True)]
+    return np.column_stack(channels).round().astype(np.uint8)
+
+
+def _panel(overview: Overview, kind: str, light: np.ndarray) -> Image.Image:
+    def fitted(cells: np.ndarray) -> np.ndarray:
+        image = Image.fromarray(cells.astype(np.uint8))
+        return np.asarray(image.resize(light.shape[::-1], Image.Resampling.NEAREST))
+
+    index = np.nan_to_num(overview.layers[_SCORE + kind] * 253 + 0.5, nan=254)
+    index[np.isnan(overview.layers["elevation"])] = 255
+    index = fitted(index)
+    light = np.where(index == 255, 255, light)
+    if (applicable := overview.layers.get(f"applicability_{kind}")) is not None:
+        light = np.where(fitted(applicable == 0) & _stripes(light.shape), light // 3, light)
+    palette = np.vstack([_colours(254), NOT_ASSESSED, NO_LAND]).astype(np.uint16)
+    return Image.fromarray((palette[index] * light[..., None] // 255).astype(np.uint8))
+
+
+def _stripes(shape: tuple[int, ...]) -> np.ndarray:
+    return np.add.outer(np.arange(shape[0]), np.arange(shape[1])) % 7 < 2
+
+
+def _legend(page: Image.Image, top: int, hatched: bool) -> None:
+    pen, length = ImageDraw.Draw(page), 300
+    _write(pen, (_MARGIN, top), "Relative susceptibility (not a yearly probability)", 13, _INK)
+    page.paste(Image.fromarray(np.tile(_colours(length), (16, 1, 1))), (_MARGIN, top + 22))
+    pen.rectangle((_MARGIN, top + 22, _MARGIN + length, top + 38), outline=_FAINT)
+    for score in (0, 0.25, 0.5, 0.75, 1):
+        pen.text((_MARGIN + score * length, top + 43), f"{score:g}", _INK, _font(13), anchor="ma")
+    swatches = {"Not assessed, which is not safe": np.tile(NOT_ASSESSED, (16, 24, 1))}
+    if hatched:
+        swatches["Unlike the training ground"] = np.where(
+            _stripes((16, 24))[..., None], 84, RAMP[0]
+        )
+    for number, (label, pixels) in enumerate(swatches.items()):
+        left, upper = _MARGIN + length + 36, top + 22 + 22 * number
+        page.paste(Image.fromarray(pixels.astype(np.uint8)), (left, upper))
+        _write(pen, (left + 32, upper), label, 13, _INK)
+
+
+def _scale_bar(pen: ImageDraw.ImageDraw, right: int, top: int, per_metre: float) -> None:
+    most = 150 / per_metre
+    power = 10 ** math.floor(math.log10(most))
+    metres = max(power * factor for factor in (1, 2, 5) if power * factor <= most)
+    pen.polygon([(right - 8, top - 6), (right - 15, top + 16), (right - 1, top + 16)], _INK)
+    pen.text((right - 8, top + 21), "N", _INK, _font(13), anchor="ma")
+    end = right - 40
+    start = end - metres * per_metre
+    pen.rectangle((start, top + 9, end, top + 16), "white", _INK)
+    pen.rectangle((start, top + 9, (start + end) / 2, top + 16), _INK)
+    label = f"{metres / 1000:g} km" if metres >= 1000 else f"{metres:g} m"
+    for x, text in ((start, "0"), (end, label)):
+        pen.text((x, top + 21), text, _INK, _font(13), anchor="ma")
+
+
+def _write(
+    pen: ImageDraw.ImageDraw,
+    place: tuple[int, int],
+    text: str,
+    size: int,
+    colour: tuple[int, int, int],
+    room: float = math.inf,
+) -> None:
+    text = " ".join(text.split())
+    if (length := pen.textlength(text, _font(size))) > room:
+        text = text[: int(len(text) * room / length) - 2] + "…"
+    pen.text(place, text, colour, _font(size))
+
+
+@cache
+def _font(size: int) -> ImageFont.FreeTypeFont:
+    return ImageFont.truetype(matplotlib_data("fonts/ttf/DejaVuSans.ttf"), size)

@@ -1,0 +1,102 @@
+"""From elevations to scores: the hydrology and the models of one map."""
+
+import logging
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+
+from lsscloud.errors import InputError
+from lsscloud.hydrology.domains import WHOLE_AREA, nested_basins
+from lsscloud.hydrology.half_basins import half_basins
+from lsscloud.hydrology.links import trace_links
+from lsscloud.hydrology.mapped import (
+    conditioned_surface,
+    mapped_domains,
+    mapped_streams,
+    mapped_units,
+)
+from lsscloud.hydrology.routing import FLOW_LAYERS, Flow, route
+from lsscloud.hydrology.units import catchments
+from lsscloud.models.morphometric import KIND, Morphometric, buffer_halo
+from lsscloud.publish.cube import Variable
+from lsscloud.publish.run_folder import Maps
+from lsscloud.publish.unit_table import SCORE
+from lsscloud.tiling.passes import Workspace
+from lsscloud.tiling.rasters import Raster
+from lsscloud.workflow.plan import Plan
+
+log = logging.getLogger(__name__)
+
+
+def assess(work: Workspace, plan: Plan, elevation: Raster) -> Maps:
+    """Route the flow, cut the slope units, and fit or run every model."""
+    options, halo = plan.options, buffer_halo(work.grid, plan.options.stream_buffer)
+    unit_method, domain_method = _keyword(options.units), _keyword(options.domains[0])
+
+    # The user's layers come first, so that a fault in one shows before the long work.
+    surface = streams = units = zonings = None
+    if options.routing_dem is not None:
+        surface = conditioned_surface(work, elevation, options.routing_dem)
+    if options.streams is not None:
+        streams = mapped_streams(work, options.streams, halo)
+    if unit_method not in ("catchments", "half-basins"):
+        units = mapped_units(work, elevation, options.units)
+    if len(options.domains) > 1 or domain_method not in ("auto", "none"):
+        zonings = mapped_domains(work, options.domains)
+
+    flow = route(
+        work,
+        elevation,
+        surface=surface,
+        stream_area_m2=options.stream_area,
+        keep_filled="filled" in options.layers,
+        stream_halo=halo,
+    )
+    streams = streams or flow.stream
+    links = cache(partial(trace_links, work, flow, flow.stream_cells))
+    if units is None:
+        by_banks = unit_method == "half-basins"
+        units = half_basins(work, flow) if by_banks else catchments(work, flow, links())
+    if not units.ids.size:
+        raise InputError(
+            "The DEM has no land in this area: every cell is nodata or under -500 m. "
+            "Check --aoi, --nodata and --z-unit."
+        )
+
+    scores: dict[str, Raster] = {}
+    models: dict[str, dict[str, Any]] = {}
+    for kind, model in plan.models.items():
+        if model is not None:
+            from lsscloud.models.surfaces import score
+
+            scores |= score(model, work, elevation, flow, units.raster, plan.layers)
+            models[kind] = model.provenance()
+            continue
+        if zonings is None:
+            zonings = nested_basins(work, links()) if domain_method == "auto" else [WHOLE_AREA]
+        scores[SCORE + KIND], facts = Morphometric.fit(work, flow, streams, zonings, options)
+        stream_area_m2 = flow.stream_cells * work.grid.cell_area_m2
+        models[kind] = {"kind": kind, "stream_area_m2": stream_area_m2, **facts}
+        if not facts["hillslope_cells"]:
+            log.warning(
+                "The terrain is too flat for the morphometric model: no hillslope outside the "
+                "stream buffer is steeper than %g°, so every assessed cell scores 0.",
+                options.min_slope,
+            )
+    extras = _extra_layers(flow, streams)
+    return Maps(elevation, units, models, scores, {name: extras[name] for name in options.layers})
+
+
+def _keyword(source: Any) -> str | None:
+    return source.lower().replace("_", "-") if isinstance(source, str) else None
+
+
+def _extra_layers(flow: Flow, streams: Raster) -> dict[str, tuple[Raster, Variable]]:
+    return {
+        name: (raster, Variable(dtype, FLOW_LAYERS[name], 255 if dtype is np.uint8 else np.nan))
+        for name, (raster, dtype) in flow.layers().items()
+    } | {
+        "slope": (flow.slope, Variable(np.float32, {"units": "degree", "long_name": "slope"})),
+        "stream": (streams, Variable(np.uint8, {"long_name": "1 on a stream cell"}, 0)),
+    }

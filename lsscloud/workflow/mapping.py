@@ -1,0 +1,174 @@
+"""`map_susceptibility`: the main job, from a DEM to a finished run folder."""
+
+import atexit
+import json
+import os
+import tempfile
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from lsscloud.errors import InputError, ScratchError
+from lsscloud.evaluation.classes import M2_PER_KM2, class_tables
+from lsscloud.publish import destination
+from lsscloud.publish.cube import open_rasters
+from lsscloud.publish.folders import Folder, failing_to
+from lsscloud.publish.item import make_item, record_sizes
+from lsscloud.publish.quicklook import draw_quicklook
+from lsscloud.publish.report import render_report
+from lsscloud.publish.run_folder import CUBE, QUICKLOOK, REPORT, UNITS, Maps, Written, write_maps
+from lsscloud.publish.unit_table import read_batches
+from lsscloud.tiling import cluster
+from lsscloud.tiling.grid import Tiling
+from lsscloud.tiling.passes import Workspace, in_order
+from lsscloud.tiling.scratch import StoredScratch
+from lsscloud.workflow.assessing import assess
+from lsscloud.workflow.fingerprint import digest
+from lsscloud.workflow.plan import Plan
+from lsscloud.workflow.runs import Run, open_run
+
+
+def map_susceptibility(
+    dem: Any, out: str | os.PathLike[str] | None = None, *, overwrite: bool = False, **options: Any
+) -> Run:
+    """Map landslide susceptibility by cell and by slope unit.
+
+    Parameters
+    ----------
+    dem
+        Anything that `open_dem` takes.
+    out
+        Folder or URL to publish to. A run that was killed resumes when called again with the same
+        `out`. Without it, the run lasts until Python exits, unless it is published.
+    overwrite
+        Replace a finished run at `out`.
+    **options
+        Those of ``lsscloud map``, with underscores: ``stream_buffer=30``, ``model=[...]``.
+
+    Returns
+    -------
+    Run
+        With the lazy ``cube`` and the table of ``units``.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> from lsscloud.workflow.demo import write_catalog
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     run = map_susceptibility(write_catalog(folder), weights="unit")
+    >>> sorted(run.cube)
+    ['elevation', 'slope_unit', 'susceptibility_morphometric']
+    >>> bool(run.units.susceptibility_morphometric.max() > 0.9)
+    True
+    """
+    if out is None:
+        plan = Plan.of(dem, options)
+        parent = plan.computing.scratch or tempfile.gettempdir()
+        folder = Folder(parent) / f"lsscloud-{uuid.uuid4().hex}"
+        # Not when the Run is dropped: its lazy cube may outlive it, and would then read as empty.
+        atexit.register(folder.remove)
+        with cluster.computing(plan.computing):
+            try:
+                build_run(plan, folder / "work", folder / "run")
+            finally:
+                folder.remove("work")
+        return open_run((folder / "run").url)
+
+    out = os.fspath(out)
+    with destination.claim(out, overwrite):
+        plan = Plan.of(dem, options)
+        with cluster.computing(plan.computing), staged_run(plan, out) as staged:
+            destination.publish(staged, out, overwrite, move=True)
+    return open_run(out)
+
+
+@contextmanager
+def staged_run(plan: Plan, out: str) -> Iterator[str]:
+    """Build the run for the destination `out` in scratch, and yield its folder to be published.
+
+    Finished tiles of the same fingerprint are reused. The scratch goes once the block ends well,
+    or the input proves bad; after any other failure it stays for the next try.
+    """
+    chosen = plan.computing.scratch
+    if chosen is None:
+        parent = Folder(destination.default_scratch(out))
+    else:
+        parent = Folder(chosen) / f"lsscloud-{digest(Folder(out).url)}"
+    name = f"{plan.fingerprint}-{Tiling.of(plan.grid, plan.computing.chunk).chunk}"
+    with failing_to(f"use the scratch folder {parent.url}"):
+        for stale in parent.names() - {name}:
+            parent.remove(stale)
+    scratch, staged = parent / name, parent / name / "run"
+    try:
+        try:
+            build_run(plan, scratch, staged)
+        except ScratchError:
+            # Any pass may rest on what was lost, so all of them run again, once.
+            scratch.remove()
+            build_run(plan, scratch, staged)
+        yield staged.url
+    except (InputError, ScratchError):
+        parent.remove()
+        raise
+    parent.remove()
+
+
+def build_run(plan: Plan, scratch: Folder, folder: Folder) -> None:
+    """Compute the run, and write all its files to `folder`, the STAC item last."""
+    work = Workspace(Tiling.of(plan.grid, plan.computing.chunk), StoredScratch(scratch.url))
+    cluster.check_workers(work.scratch)
+    halos = (model.halo(plan.grid) for model in plan.models.values() if model is not None)
+    elevation = work.ingest("elevation", plan.dem.data, np.nan, rim=max([1, *halos]))
+    inventory = evaluation = None
+    if plan.options.inventory is not None:
+        from lsscloud.sources.inventories import read_inventory
+
+        inventory = read_inventory(plan.options.inventory, work.tiling, elevation, plan.landslides)
+
+    maps = assess(work, plan, elevation)
+    written = write_maps(work, folder.url, maps, plan.title)
+    batches = partial(read_batches, f"{folder.url}/{UNITS}")
+    facts = {"dem": plan.dem_provenance, "parameters": plan.parameters, "models": maps.models}
+    if inventory is not None:
+        from lsscloud.evaluation.runs import evaluate_maps
+
+        rasters = open_rasters(f"{folder.url}/{CUBE}")
+        evaluation = facts["evaluation"] = evaluate_maps(rasters, batches, maps.models, inventory)
+    counts = written.score_counts, written.land_cells, plan.grid.cell_area_m2
+    facts["classes"] = class_tables(*counts, maps.models, evaluation)
+    facts["summary"] = _summary(plan, maps, written)
+
+    item = make_item(plan.grid, written, plan.title, plan.fingerprint, facts)
+    jobs = {
+        QUICKLOOK: partial(draw_quicklook, written.overview, plan.title, *_captions(plan)),
+        REPORT: lambda: render_report(item, written.overview, batches, inventory).encode(),
+    }
+    with failing_to(f"write to {folder.url}"):
+        for name, content in zip(jobs, in_order("draw", list(jobs.values())), strict=True):
+            folder.write(name, content)
+        record_sizes(item, folder)
+        folder.write(destination.ITEM, json.dumps(item, indent=1, allow_nan=False).encode())
+
+
+def _summary(plan: Plan, maps: Maps, written: Written) -> dict[str, Any]:
+    grid, land = plan.grid, written.land_cells
+    return {
+        "shape": list(grid.shape),
+        "cell_size_m": [grid.dx, grid.dy],
+        "crs": grid.code or grid.crs.name,
+        "land_km2": land * grid.cell_area_m2 / M2_PER_KM2,
+        "slope_units": maps.units.ids.size,
+        "assessed_fraction": {k: int(n[0]) / land for k, n in written.score_counts.items()},
+    }
+
+
+def _captions(plan: Plan) -> tuple[str, str]:
+    grid, dem = plan.grid, plan.dem_provenance
+    cells = " × ".join(dict.fromkeys(f"{size:.3g}" for size in (grid.dx, grid.dy)))
+    extent = " × ".join(f"{m / 1000:,.1f}" for m in (grid.width * grid.dx, grid.height * grid.dy))
+    credit = f"Elevation: {dem['credit']}. " if dem.get("credit") else ""
+    return f"{extent} km in cells of {cells} m · {grid.crs.name}", f"{credit}Made with lsscloud."
