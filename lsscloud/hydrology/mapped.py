@@ -48,7 +48,7 @@ def conditioned_surface(work: Workspace, elevation: Raster, source: Any) -> Rast
     return surface
 
 
-def mapped_streams(work: Workspace, source: Any, halo: int) -> Raster:
+def read_streams(work: Workspace, source: Any, halo: int) -> Raster:
     """True on stream cells: under lines and polygons, or where a raster is positive."""
     streams: Raster
     if is_raster(source):
@@ -65,7 +65,7 @@ def mapped_streams(work: Workspace, source: Any, halo: int) -> Raster:
     return streams
 
 
-def mapped_units(work: Workspace, elevation: Raster, source: Any) -> SlopeUnits:
+def read_units(work: Workspace, elevation: Raster, source: Any) -> SlopeUnits:
     """Units with a raster's own ids, or numbered from 1 in the order of the polygons."""
     given: Raster
     if is_raster(source):
@@ -81,7 +81,7 @@ def mapped_units(work: Workspace, elevation: Raster, source: Any) -> SlopeUnits:
     return SlopeUnits(layer, np.unique(gather(found, "ids")))
 
 
-def mapped_domains(work: Workspace, sources: list[Any]) -> list[Zoning]:
+def read_domains(work: Workspace, sources: list[Any]) -> list[Zoning]:
     """One level for each layer of each source, or one for each prefix of a layer's HUC codes."""
     zonings: list[Zoning] = []
     for source in sources:

@@ -4,7 +4,7 @@ A polygon along cell edges is fixed by its corners alone, and a corner shows in 
 tiles list corners with no regard to seams, and sorting a unit's corners is enough to link them:
 along a row they pair off into horizontal edges, and down a column into vertical ones.
 
-A corner is one integer: the unit's number in its batch, the vertex in row-major order, and its kind.
+A corner is one integer: the unit's number in its batch, the row-major vertex, and its kind.
 """
 
 import numpy as np

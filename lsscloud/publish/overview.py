@@ -51,6 +51,15 @@ def _read_tile(grid: Grid, rasters: Mapping[str, Raster], tile: Window) -> Recor
     return decimate(grid, tile, {name: raster.read(tile) for name, raster in rasters.items()})
 
 
+def hillshade(overview: Overview) -> np.ndarray:
+    """Light from 0 to 255, with the sun 45° high in the north-west; level ground gets 180."""
+    padded, grid = np.pad(overview.layers["elevation"], 1, mode="edge"), overview.grid
+    east = (padded[1:-1, 2:] - padded[1:-1, :-2]) / np.float32(2 * grid.dx)
+    north = (padded[:-2, 1:-1] - padded[2:, 1:-1]) / np.float32(2 * grid.dy)
+    light = (180 + 127.5 * (east - north)) / np.sqrt(1 + east * east + north * north)
+    return np.where(np.isnan(light), 180, light.clip(0, 255)).astype(np.uint8)
+
+
 def stride_of(grid: Grid) -> int:
     by_area = math.sqrt(grid.height * grid.width / _MOST_CELLS)
     return math.ceil(max(by_area, max(grid.shape) / _LONGEST_SIDE))

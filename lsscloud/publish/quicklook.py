@@ -11,13 +11,13 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageColor, ImageDraw, ImageFont
 
-from lsscloud.publish.overview import Overview
+from lsscloud.publish.legend import NOT_ASSESSED_COLOUR, SCORE_COLOURS
+from lsscloud.publish.overview import Overview, hillshade
 
-#: Scores from 0 to 1. It darkens steadily, so it reads in grey and with any colour vision.
-RAMP = ((250, 248, 238), (253, 226, 140), (250, 164, 70), (226, 82, 48), (150, 20, 62))
-NOT_ASSESSED, NO_LAND = (170, 196, 216), (255, 255, 255)
+_RAMP = [ImageColor.getrgb(colour) for colour in SCORE_COLOURS]
+_NOT_ASSESSED, _NO_LAND = ImageColor.getrgb(NOT_ASSESSED_COLOUR), (255, 255, 255)
 _INK, _FAINT = (30, 34, 40), (98, 104, 112)
 _SCORE = "susceptibility_"
 _MAP_PIXELS, _LEAST_WIDTH, _MARGIN, _HEADER, _FOOTER, _CAPTION = 1100, 860, 28, 84, 124, 30
@@ -27,15 +27,6 @@ def matplotlib_data(name: str) -> Path:
     """A file that matplotlib ships, found without importing it."""
     spec = find_spec("matplotlib")
     return Path(spec.origin if spec and spec.origin else "").parent / "mpl-data" / name
-
-
-def hillshade(elevation: np.ndarray, dx: float, dy: float) -> np.ndarray:
-    """Light from 0 to 1, with the sun 45° high in the north-west; level ground gets 0.71."""
-    padded = np.pad(elevation, 1, mode="edge")
-    east = np.nan_to_num(padded[1:-1, 2:] - padded[1:-1, :-2]) / np.float32(2 * dx)
-    north = np.nan_to_num(padded[:-2, 1:-1] - padded[2:, 1:-1]) / np.float32(2 * dy)
-    light = (math.sqrt(0.5) + 0.5 * east - 0.5 * north) / np.sqrt(1 + east**2 + north**2)
-    return light.clip(0, 1)
 
 
 def draw_quicklook(overview: Overview, title: str, subtitle: str, credit: str) -> bytes:
@@ -52,9 +43,9 @@ def draw_quicklook(overview: Overview, title: str, subtitle: str, credit: str) -
     _write(pen, (_MARGIN, 20), title, 26, _INK, width - 2 * _MARGIN)
     _write(pen, (_MARGIN, 56), subtitle, 15, _FAINT, width - 2 * _MARGIN)
 
-    shade = hillshade(overview.layers["elevation"], grid.dx, grid.dy)
-    shade = Image.fromarray((255 * np.minimum(0.36 + 0.84 * shade, 1)).astype(np.uint8))
-    light = np.asarray(shade.resize(size, Image.Resampling.BICUBIC), np.uint16)
+    shade = Image.fromarray(hillshade(overview)).resize(size, Image.Resampling.BICUBIC)
+    # Shadows stay pale, so that they do not pass for high scores.
+    light = np.minimum(155 + np.asarray(shade, np.uint16) // 2, 255)
     for number, kind in enumerate(kinds):
         left = (width - across * (size[0] + _MARGIN) + _MARGIN) // 2
         left += number % across * (size[0] + _MARGIN)
@@ -73,8 +64,8 @@ def draw_quicklook(overview: Overview, title: str, subtitle: str, credit: str) -
 
 
 def _colours(steps: int) -> np.ndarray:
-    stops, scores = np.linspace(0, 1, len(RAMP)), np.linspace(0, 1, steps)
-    channels = [np.interp(scores, stops, channel) for channel in zip(*RAMP, strict=True)]
+    stops, scores = np.linspace(0, 1, len(_RAMP)), np.linspace(0, 1, steps)
+    channels = [np.interp(scores, stops, channel) for channel in zip(*_RAMP, strict=True)]
     return np.column_stack(channels).round().astype(np.uint8)
 
 
@@ -89,7 +80,7 @@ def _panel(overview: Overview, kind: str, light: np.ndarray) -> Image.Image:
     light = np.where(index == 255, 255, light)
     if (applicable := overview.layers.get(f"applicability_{kind}")) is not None:
         light = np.where(fitted(applicable == 0) & _stripes(light.shape), light // 3, light)
-    palette = np.vstack([_colours(254), NOT_ASSESSED, NO_LAND]).astype(np.uint16)
+    palette = np.vstack([_colours(254), _NOT_ASSESSED, _NO_LAND]).astype(np.uint16)
     return Image.fromarray((palette[index] * light[..., None] // 255).astype(np.uint8))
 
 
@@ -104,10 +95,10 @@ def _legend(page: Image.Image, top: int, hatched: bool) -> None:
     pen.rectangle((_MARGIN, top + 22, _MARGIN + length, top + 38), outline=_FAINT)
     for score in (0, 0.25, 0.5, 0.75, 1):
         pen.text((_MARGIN + score * length, top + 43), f"{score:g}", _INK, _font(13), anchor="ma")
-    swatches = {"Not assessed, which is not safe": np.tile(NOT_ASSESSED, (16, 24, 1))}
+    swatches = {"Not assessed: not known to be safe": np.tile(_NOT_ASSESSED, (16, 24, 1))}
     if hatched:
         swatches["Unlike the training ground"] = np.where(
-            _stripes((16, 24))[..., None], 84, RAMP[0]
+            _stripes((16, 24))[..., None], 84, _RAMP[0]
         )
     for number, (label, pixels) in enumerate(swatches.items()):
         left, upper = _MARGIN + length + 36, top + 22 + 22 * number

@@ -10,12 +10,6 @@ from lsscloud.errors import InputError
 from lsscloud.hydrology.domains import WHOLE_AREA, nested_basins
 from lsscloud.hydrology.half_basins import half_basins
 from lsscloud.hydrology.links import trace_links
-from lsscloud.hydrology.mapped import (
-    conditioned_surface,
-    mapped_domains,
-    mapped_streams,
-    mapped_units,
-)
 from lsscloud.hydrology.routing import FLOW_LAYERS, Flow, route
 from lsscloud.hydrology.units import catchments
 from lsscloud.models.morphometric import KIND, Morphometric, buffer_halo
@@ -33,17 +27,20 @@ def assess(work: Workspace, plan: Plan, elevation: Raster) -> Maps:
     """Route the flow, cut the slope units, and fit or run every model."""
     options, halo = plan.options, buffer_halo(work.grid, plan.options.stream_buffer)
     unit_method, domain_method = _keyword(options.units), _keyword(options.domains[0])
+    own_units = unit_method not in ("catchments", "half-basins")
+    own_domains = len(options.domains) > 1 or domain_method not in ("auto", "none")
 
     # The user's layers come first, so that a fault in one shows before the long work.
     surface = streams = units = zonings = None
-    if options.routing_dem is not None:
-        surface = conditioned_surface(work, elevation, options.routing_dem)
-    if options.streams is not None:
-        streams = mapped_streams(work, options.streams, halo)
-    if unit_method not in ("catchments", "half-basins"):
-        units = mapped_units(work, elevation, options.units)
-    if len(options.domains) > 1 or domain_method not in ("auto", "none"):
-        zonings = mapped_domains(work, options.domains)
+    if own_units or own_domains or options.streams is not None or options.routing_dem is not None:
+        from lsscloud.hydrology import mapped
+
+        if options.routing_dem is not None:
+            surface = mapped.conditioned_surface(work, elevation, options.routing_dem)
+        if options.streams is not None:
+            streams = mapped.read_streams(work, options.streams, halo)
+        units = mapped.read_units(work, elevation, options.units) if own_units else None
+        zonings = mapped.read_domains(work, options.domains) if own_domains else None
 
     flow = route(
         work,
