@@ -27,18 +27,23 @@ _UNREADABLE = (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError, zi
 
 
 def read_features(
-    source: Any, grid_or_crs: Any, *, what: str, layer: str | None = None
+    source: Any, grid_or_crs: Any, *, what: str, layer: str | None = None, source_crs: Any = None
 ) -> gpd.GeoDataFrame:
     """The features of a file, URL or GeoDataFrame, valid, flat and in the wanted CRS.
 
     `what` names the input in errors, as in ``"stream layer"``. A `grid_or_crs` of None keeps the
-    layer's own CRS. Rows without a geometry are dropped; the others keep their index.
+    layer's own CRS, which `source_crs` supplies or overrides. Rows without a geometry are dropped
+    and counted in ``attrs["without_geometry"]``; the others keep their index.
     """
     name = f"The {what}" if _in_memory(source) else f"The {what} {os.fspath(source)}"
     features = _as_frame(source) if _in_memory(source) else _read(os.fspath(source), layer, name)
     if not isinstance(features, gpd.GeoDataFrame) or features.active_geometry_name is None:
         raise InputError(f"{name} has no geometries. Give a file of points, lines or polygons.")
-    features = features[~(features.geometry.isna() | features.geometry.is_empty)]
+    blank = shapely.get_num_coordinates(features.geometry.to_numpy()) == 0
+    features = features[~blank]
+    features.attrs["without_geometry"] = int(blank.sum())
+    if source_crs is not None:
+        features = features.set_crs(source_crs, allow_override=True)
     if features.empty:
         raise InputError(f"{name} is empty. Give a layer with at least one feature.")
     if features.crs is None or features.crs.is_engineering or "ndefined" in features.crs.name:
