@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from lsscloud.cli.printing import Json, Overwrite, flat, report
+from lsscloud.cli.printing import Json, Overwrite, flat, given, report
 from lsscloud.options.computing import ComputeOptions
 from lsscloud.options.inventory import InventoryOptions
 from lsscloud.options.reading import DemOptions
@@ -44,8 +44,7 @@ def command(
     from lsscloud.sources.inventories import describe_counts
     from lsscloud.workflow.training import train
 
-    groups = (recipe, training, terrain, layers, listing, reading, computing)
-    options = {name: value for group in groups if group for name, value in group.given().items()}
+    options = given(recipe, training, terrain, layers, listing, reading, computing)
     trained = train(dem, inventory, model, overwrite=overwrite, **options)
     files = {"model": redact(model), "samples": redact(samples_location(model))}
     result = files | trained.provenance()

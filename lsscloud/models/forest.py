@@ -17,14 +17,21 @@ _TRIAL_ROWS = 750_000
 _TRIAL_TREES = 30, 200
 
 
-def grow(sample: Sample, trees: int, split_variables: int, rng: np.random.Generator) -> Any:
-    """A scikit-learn forest of fully grown trees, the same on any number of threads."""
+def grow(
+    sample: Sample,
+    trees: int,
+    split_variables: int,
+    rng: np.random.Generator,
+    leaves: int | None = None,
+) -> Any:
+    """A scikit-learn forest, fully grown or to so many `leaves`; the same on any threads."""
     from sklearn import config_context
     from sklearn.ensemble import RandomForestClassifier
 
     forest = RandomForestClassifier(
         trees,
         max_features=min(split_variables, len(sample.names)),
+        max_leaf_nodes=leaves,
         random_state=int(rng.integers(2**32)),
         # On a small sample the threads would only queue for the interpreter.
         n_jobs=dask.config.get("num_workers", None) or -1 if sample.values.size > 10_000 else 1,

@@ -30,6 +30,7 @@ _COORDINATES = (
 _ROW_NUMBERS = ("id", "fid", "oid", "objectid", "index", "unnamed0", "pointid", "geometry")
 #: A column with fewer rows than this to a category names rows, not classes of them.
 _ROWS_TO_A_CATEGORY = 2
+_FEW_CODES = 30
 
 
 def read_sample(table: pd.DataFrame, options: TableOptions) -> Sample:
@@ -49,6 +50,7 @@ def read_sample(table: pd.DataFrame, options: TableOptions) -> Sample:
         else:
             with np.errstate(over="ignore"):  # what is too large for a tree counts as missing
                 row[:] = as_numbers(table[column], TABLE)
+    _note_codes([name for name in columns if str(name) not in categories], table)
     failed, labelled = _outcomes(table[label], options.positive)
     points = None
     if coordinates:
@@ -128,6 +130,16 @@ def _holds_classes(column: pd.Series) -> bool:
         return False
     # Numbers with a slip among them are not classes, and `numbers` will point at the slip.
     return column.dropna().astype(str).str.fullmatch(r"[-+−\d.,' eE]*\d").mean() < 0.5
+
+
+def _note_codes(quantities: list[Any], table: pd.DataFrame) -> None:
+    few = min(_FEW_CODES, len(table) // _FEW_CODES)
+    whole = (name for name in quantities if pd.api.types.is_integer_dtype(table[name]))
+    if suspects := [str(name) for name in whole if 2 < table[name].nunique() <= few]:
+        log.info(
+            "Taken as quantities; if they are codes of classes, add --categorical %s",
+            ",".join(suspects),
+        )
 
 
 def _as_codes(column: pd.Series) -> tuple[np.ndarray, list[str]]:

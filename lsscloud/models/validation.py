@@ -27,6 +27,15 @@ def require_enough(rows: int, what: str, folds: int, note: str = "") -> None:
         raise InputError(f"There are too few {what}, {rows}, for {folds} folds. Use fewer --folds.")
 
 
+def require_scored(sample: Sample, scored: np.ndarray) -> None:
+    """Refuse categories so local that most of a class has no held-out score."""
+    if min(scored[sample.failed].mean(), scored[~sample.failed].mean()) < 0.25:
+        raise InputError(
+            f"Most rows have a category of {' or '.join(sample.categories)} that occurs in their "
+            "fold alone, so skill cannot be measured. Merge the categories into broader ones."
+        )
+
+
 def folds_of(sample: Sample, count: int, seed: int) -> np.ndarray:
     """The fold of each row: by place where the rows have one, and else at random."""
     require_enough(sample.landslides, "landslides", count)
@@ -79,9 +88,5 @@ def cross_validate(
             shuffled = values[:, known]
             shuffled[variable] = rng.permutation(shuffled[variable])
             reliance[variable] += ((learner.scores(shuffled)[0] - scores[rows][known]) ** 2).sum()
-    if np.isnan(scores).mean() > 0.5:
-        raise InputError(
-            f"Most rows have a category of {' or '.join(sample.categories)} that occurs in their "
-            "fold alone, so skill cannot be measured. Merge the categories into broader ones."
-        )
+    require_scored(sample, ~np.isnan(scores))
     return scores, reliance / (reliance.sum() or 1)
