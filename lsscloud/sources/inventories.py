@@ -52,12 +52,12 @@ class Inventory:
     excluded: np.ndarray
     _landslides: np.ndarray
     _absence_distance_m: float
-    _tiling: Tiling
+    tiling: Tiling
     _elevation: Raster
 
     @cached_property
     def ground(self) -> Ground:
-        return Ground.of(self.mapped_area, self.excluded, self._tiling.grid)
+        return Ground.of(self.mapped_area, self.excluded, self.tiling.grid)
 
     def describe(self) -> str:
         return describe_counts(self.counts)
@@ -87,7 +87,7 @@ class Inventory:
 
     def _try_cells(self, trials: int, seed: int) -> tuple[Cells, float]:
         """Those of some random cells that may be absences, and the share of all cells tried."""
-        grid = self._tiling.grid
+        grid = self.tiling.grid
         west, south, east, north = shapely.bounds(self.mapped_area).T
         corner = np.clip(np.column_stack(grid.cells_at(west, north)), 0, grid.shape)
         sides = np.clip(np.column_stack(grid.cells_at(east, south)) + 1, 0, grid.shape) - corner
@@ -101,8 +101,8 @@ class Inventory:
         return self._clear_land(rows[held], columns[held]), picks.size / ends[-1]
 
     def _clear_land(self, rows: np.ndarray, columns: np.ndarray) -> Cells:
-        grid = self._tiling.grid
-        keep = ~np.isnan(sample(self._tiling, self._elevation, rows, columns))
+        grid = self.tiling.grid
+        keep = ~np.isnan(sample(self.tiling, self._elevation, rows, columns))
         keep &= ~np.isin(rows * grid.width + columns, self.rows * grid.width + self.columns)
         rows, columns = rows[keep], columns[keep]
         centres = shapely.STRtree(shapely.points(grid.x[columns], grid.y[rows]))
@@ -171,7 +171,8 @@ def read_inventory(
     counts["absences"] = 0 if absences is None else absences[0].size
     if mapped is None:
         searched = [(rows, columns)] if absences is None else [(rows, columns), absences]
-        mapped = area_around(*np.concatenate(searched, axis=1), grid)
+        down, across = np.concatenate(searched, axis=1)
+        mapped = area_around(down, across, grid)
     shapely.prepare(mapped)
     layers = [read_features(layer, grid, what="exclusion layer") for layer in options.exclude]
     excluded = [shapes[present & ~wanted], *(layer.geometry.to_numpy() for layer in layers)]

@@ -60,7 +60,7 @@ def locate(source: Any, grid: Grid, what: str, placement: Placement) -> gpd.GeoD
                 None,
                 what=what,
                 layer=placement.layer,
-                **({"source_crs": crs} if crs else {}),
+                source_crs=crs,
             )
         except InputError as error:
             remedies = {"has no CRS": "crs", "several layers": "layer"}

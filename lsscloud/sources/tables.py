@@ -27,7 +27,7 @@ _TRUTH = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 _NUMBER = r"[+-]?(?:(?:[1-9]\d{{0,2}}(?:[{group} ']\d{{3}})+|\d+)(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][+-]?\d+)?"  # noqa: E501
 #: For each decimal mark, what a number looks like.
 _NUMBERS = {mark: _NUMBER.format(mark=mark, group=group) for mark, group in (".,", ",.")}
-_TYPOGRAPHY = str.maketrans({"−": "-", "\u00a0": " ", "\u202f": " ", "’": "'"})
+_TYPOGRAPHY = str.maketrans("−’", "-'")
 
 
 def suffix_of(location: Any) -> str:
@@ -234,16 +234,19 @@ def _as_text(column: pd.Series) -> pd.Series:
 
 def _readings(column: pd.Series) -> dict[str, pd.Series]:
     """The column's values under each decimal mark that fits; under "" if the mark is no matter."""
+    head = column.dropna().head(_HEAD_ROWS).astype(str)
+    if head.str.fullmatch(r"0\d+").any():  # codes, whose zeros matter
+        return {}
     try:
         values = pd.to_numeric(column)
         if values.dtype.kind != "f" or (values.dropna() % 1 == 0).all():
-            if not column.head(_HEAD_ROWS).astype(str).str.fullmatch(r".*\.\d{3}").any():
+            if not head.str.fullmatch(r".*\.\d{3}").any():
                 return {"": values}
-        elif not column.dropna().head(_HEAD_ROWS).astype(str).str.fullmatch(_NUMBERS[","]).all():
+        elif not head.str.fullmatch(_NUMBERS[","]).all():
             return {".": values}
     except (ValueError, TypeError):
         pass
-    text = _as_text(column).dropna().str.translate(_TYPOGRAPHY)
+    text = _as_text(column).dropna().str.normalize("NFKC").str.translate(_TYPOGRAPHY)
     found = {}
     for mark, pattern in _NUMBERS.items():
         if all(part.str.fullmatch(pattern).all() for part in (text.head(), text)):

@@ -1,0 +1,152 @@
+"""An evaluation as data, as a table and in words."""
+
+from typing import Any
+
+import pandas as pd
+
+#: Fewer landslides than this get no score, as it would be mostly chance.
+LEAST_LANDSLIDES = 5
+_SIGNIFICANT = 0.05
+_LABELS = {"slope": "slope alone", "slope_relief": "slope-relief"}
+_COLUMNS = {
+    "landslides": "Landslides",
+    "auc": "AUC",
+    "auc_low": "from",
+    "auc_high": "to",
+    "emd": "EMD",
+    "brier": "Brier",
+    "precision_recall_area": "PR area",
+    "accuracy": "Accuracy",
+    "kappa": "Kappa",
+    "precision": "Precision",
+    "recall": "Recall",
+    "specificity": "Specificity",
+    "f1": "F1",
+}
+_BRIEF = ["landslides", "auc", "auc_low", "auc_high", "emd", "brier", "precision_recall_area", "f1"]
+
+
+def label_of(kind: str) -> str:
+    """What people call a kind of model."""
+    return _LABELS.get(kind, kind)
+
+
+class Evaluation(dict[str, Any]):
+    """The scores of a run's models: a dict of plain JSON values that prints as a report.
+
+    Its keys are ``inventory``, ``models`` (with ``slope`` among them), ``comparisons`` and, if it
+    was asked for, ``cross_validation``.
+    """
+
+    def table(self, on: str = "cells") -> pd.DataFrame:
+        """One row of metrics for each model that could be scored on ``"cells"`` or ``"units"``."""
+        scored = {kind: entry[on] for kind, entry in self["models"].items() if entry[on]}
+        return pd.DataFrame(scored.values(), pd.Index(scored, name="model"), list(_COLUMNS))
+
+    def findings(self) -> list[str]:
+        """A few sentences for each model, that say how it fares beside slope alone."""
+        return [self.finding(kind) for kind in self["models"] if kind != "slope"]
+
+    def finding(self, kind: str) -> str:
+        """How one model fares beside slope alone, and what its score leaves out."""
+        entry, used = self["models"][kind], self["inventory"]["used"]
+        name, seen = f"The {label_of(kind)} model", entry["training_landslides"]
+        wanted = {"on": "cells", "first": kind, "second": "slope"}.items()
+        test = next((test for test in self["comparisons"] if wanted <= test.items()), None)
+        if test is None:
+            text = (
+                f"{name} was trained on {'all' if seen == used else f'{seen:,} of'} these "
+                "landslides, so they cannot show its skill."
+            )
+            if (skill := entry["cross_validation"]) and skill.get("auc") is not None:
+                text += f" {cross_validated(skill)}"
+        else:
+            verdict = "better than" if test["difference"] > 0 else "worse than"
+            text = (
+                f"{name} ranks the ground "
+                f"{verdict if test['p'] < _SIGNIFICANT else 'not clearly better or worse than'} "
+                f"slope alone: AUC {test['first_auc']:.3f} against {test['second_auc']:.3f} "
+                f"({p_value(test['p'])})."
+            )
+            if seen:
+                text += f" That leaves out the {seen:,} landslides it was trained on."
+            elif seen is None:
+                text += (
+                    " It was fitted to a table without places, so this is its skill only if that "
+                    "table held none of these landslides."
+                )
+        if missed := entry["landslides_not_assessed"]:
+            text += (
+                f" It does not assess the cells of {missed:,} landslides ({missed / used:.0%}), "
+                "which count as missed."
+            )
+        return text
+
+    def ground(self) -> str:
+        """Which landslides and which ground the scores are of."""
+        # Not at the top: a report without an inventory has no use for geopandas.
+        from lsscloud.sources.inventories import describe_counts
+
+        counts = self["inventory"]
+        where = (
+            "the mapped area"
+            if counts["mapped_area"] == "given"
+            else "the ground around them, as no mapped area was given"
+        )
+        area = f"{counts['mapped_km2']:,.1f} km²"
+        return f"{describe_counts(counts)} They are set against {area} of {where}."
+
+    def folds(self) -> pd.DataFrame:
+        """The morphometric paper's comparison: medians over the folds, and the test set."""
+        rows = {
+            name: {
+                f"{_COLUMNS[metric]} {part}": value
+                for metric, found in metrics.items()
+                for part, value in (("folds", found["median"]), ("test", found["test"]))
+            }
+            for name, metrics in self["cross_validation"]["models"].items()
+        }
+        return pd.DataFrame(rows, dtype=float).T
+
+    def _sections(self) -> dict[str, pd.DataFrame]:
+        titles = {"cells": "On cells", "units": "On slope units, weighted by area"}
+        sections = {
+            title: self.table(on)[_BRIEF].rename(index=label_of, columns=_COLUMNS).rename_axis(None)
+            for on, title in titles.items()
+        }
+        between = {
+            f"{label_of(test['first'])} - {label_of(test['second'])}": {
+                "AUC difference": test["difference"],
+                "p": test["p"],
+            }
+            for test in self["comparisons"]
+            if test["on"] == "cells" and test["second"] != "slope"
+        }
+        sections["DeLong's test between models, on cells"] = pd.DataFrame(between).T
+        if "cross_validation" in self:
+            sections["Spatial cross-validation on units (median), and a 30% test set"] = (
+                self.folds()
+            )
+        return {title: table for title, table in sections.items() if not table.empty}
+
+    def __repr__(self) -> str:
+        tables = (
+            f"{title}\n{table.to_string(float_format='%.3f', na_rep='-')}"
+            for title, table in self._sections().items()
+        )
+        return "\n\n".join([self.ground(), *tables, "\n".join(self.findings())])
+
+    def _repr_pretty_(self, printer: Any, _: bool) -> None:
+        # IPython would otherwise print the dict.
+        printer.text(repr(self))
+
+
+def cross_validated(skill: dict[str, Any]) -> str:
+    """What a model's own cross-validation found."""
+    slope = skill.get("slope_auc")
+    beside = "" if slope is None else f", against {slope:.3f} for slope alone"
+    return f"Under {skill['validation']} cross-validation its AUC was {skill['auc']:.3f}{beside}."
+
+
+def p_value(p: float) -> str:
+    return "p < 0.001" if p < 0.001 else f"p = {p:.3f}"

@@ -1,0 +1,228 @@
+"""Scoring every model of a run, and slope alone, on cells and on slope units."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyproj
+
+from lsscloud.errors import InputError
+from lsscloud.evaluation import classes
+from lsscloud.evaluation.census import SLOPE, Census, take_census
+from lsscloud.evaluation.metrics import Placements, Tally
+from lsscloud.evaluation.results import LEAST_LANDSLIDES, Evaluation
+from lsscloud.evaluation.unit_columns import UnitBatches, unit_columns
+from lsscloud.models.footprint import training_points
+from lsscloud.sources.inventories import Inventory
+from lsscloud.tiling.rasters import Raster
+from lsscloud.tiling.streaming import sample
+
+#: A landslide this near a training landslide is taken to be it, read on a slightly different grid.
+_SAME_LANDSLIDE_CELLS = 1.5
+
+
+@dataclass(frozen=True)
+class _Cells:
+    """Landslide cells against every other mapped cell."""
+
+    census: Census
+    #: For each model, the landslides that it was not trained on.
+    unseen: dict[str, np.ndarray]
+
+    def tally(self, name: str, chosen: np.ndarray) -> Tally:
+        return self.census.tally(name, chosen)
+
+    def placements(self, name: str, chosen: np.ndarray) -> tuple[Placements, np.ndarray]:
+        landslides = np.nan_to_num(self.census.at_landslides[name][chosen])
+        others = self.census.on_lattice[name]
+        if not others.size:  # the lattice missed a thin area; one cell adds no variance
+            others = landslides[:1]
+        weights = np.full(others.size, self.census.others[name].sum() / others.size)
+        return self.tally(name, chosen).placements(landslides, others), weights
+
+    def brier(self, name: str, tally: Tally) -> float:
+        return tally.balanced().brier
+
+
+@dataclass(frozen=True)
+class _Units:
+    """Each unit's landslides against its other mapped cells, so that size alone earns nothing."""
+
+    #: Scores by model, with the columns ``landslides`` and ``others``.
+    table: pd.DataFrame
+    #: For each model, the units that hold none of its training landslides.
+    unseen: dict[str, np.ndarray]
+
+    def tally(self, name: str, chosen: np.ndarray) -> Tally:
+        units = self.table[chosen]
+        return Tally.of(units[name].to_numpy(), units["landslides"], units["others"])
+
+    def placements(self, name: str, chosen: np.ndarray) -> tuple[Placements, np.ndarray]:
+        units = self.table[chosen]
+        scores = units[name].to_numpy()
+        at_landslides = np.repeat(scores, units["landslides"])
+        found = self.tally(name, chosen).placements(at_landslides, scores)
+        return found, units["others"].to_numpy()
+
+    def brier(self, name: str, tally: Tally) -> float:
+        units = self.table[self.unseen[name]]
+        scores = tally.scores[np.unique(units[name], return_inverse=True)[1]]
+        return float(np.mean((scores - (units["landslides"] > 0)) ** 2))
+
+
+def evaluate_maps(
+    rasters: Mapping[str, Raster],
+    unit_batches: UnitBatches,
+    models: Mapping[str, Mapping[str, Any]],
+    inventory: Inventory,
+    seed: int = 0,
+    breaks: Mapping[str, list[float]] | None = None,
+) -> Evaluation:
+    """Score the cube of `rasters`, whose `models` have these provenances, against `inventory`.
+
+    A model without `breaks`, here or in its provenance, has its classes cut at the landslides.
+    """
+    census, table = survey(rasters, unit_batches, models, inventory, breaks)
+    km2_a_cell = inventory.tiling.grid.cell_area_m2 / classes.M2_PER_KM2
+    cells, units, entries = _Cells(census, {}), _Units(table, {}), {}
+    for name, provenance in {**models, SLOPE: {}}.items():
+        seen, seen_units = _trained_on(provenance, inventory, rasters["slope_unit"])
+        cells.unseen[name], units.unseen[name] = ~seen, ~table.index.isin(seen_units)
+        scores, skill = census.at_landslides[name], provenance.get("skill")
+        on_cells = _metrics(cells, name, seed)
+        entries[name] = {
+            "training_landslides": None if skill and not seen_units.size else int(seen.sum()),
+            "cross_validation": skill,
+            "landslides_not_assessed": int(np.isnan(scores).sum()),
+            "area_not_assessed": census.unassessed[name] / int(census.others[name].sum()),
+            "cells": on_cells and on_cells | {"auc_assessed": _assessed_auc(census, name, ~seen)},
+            "units": _metrics(units, name, seed),
+            "classes": None,
+        }
+        if name != SLOPE:
+            limits = _known_breaks(name, models, breaks) or classes.breaks_at_landslides(scores)
+            entries[name]["classes"] = limits and _by_class(census, name, ~seen, limits, km2_a_cell)
+
+    comparisons = [
+        {"on": on, "first": first, "second": second} | test
+        for on, support in (("cells", cells), ("units", units))
+        for first, second in combinations(entries, 2)
+        if (test := _compare(support, first, second))
+    ]
+    mapped_cells = int(census.others[SLOPE].sum()) + inventory.rows.size
+    ground = {"mapped_km2": mapped_cells * km2_a_cell, "mapped_units": len(table)}
+    return Evaluation(inventory=inventory.counts | ground, models=entries, comparisons=comparisons)
+
+
+def survey(
+    rasters: Mapping[str, Raster],
+    unit_batches: UnitBatches,
+    models: Mapping[str, Mapping[str, Any]],
+    inventory: Inventory,
+    breaks: Mapping[str, list[float]] | None = None,
+) -> tuple[Census, pd.DataFrame]:
+    """The census of the cells, and the mapped units' scores, ``landslides`` and ``others``."""
+    if inventory.rows.size < LEAST_LANDSLIDES:
+        raise InputError(
+            f"The inventory has too few landslides to judge a map by: {inventory.describe()} "
+            f"At least {LEAST_LANDSLIDES} are needed."
+        )
+    limits = {kind: _known_breaks(kind, models, breaks) or [] for kind in models}
+    census = take_census(rasters, limits, inventory)
+    landslides = pd.Series(census.landslide_units).value_counts()
+    table = pd.DataFrame({"landslides": landslides, "others": census.unit_cells})
+    table = table.fillna(0).astype(np.int64).sort_index()
+    names = {f"susceptibility_{kind}": kind for kind in models} | {"mean_slope": SLOPE}
+    scores = unit_columns(unit_batches, list(names), table.index.to_numpy()).rename(columns=names)
+    return census, table.join(scores.fillna(0), how="inner")
+
+
+def _known_breaks(kind: str, models: Mapping[str, Any], breaks: Any) -> list[float] | None:
+    return (breaks or {}).get(kind) or classes.trained_breaks(models[kind])
+
+
+def _trained_on(
+    provenance: Mapping[str, Any], inventory: Inventory, units: Raster
+) -> tuple[np.ndarray, np.ndarray]:
+    """Which of the inventory's landslides trained a model, and the units of all that did."""
+    trained = training_points(dict(provenance))
+    if trained is None:
+        return np.zeros(inventory.rows.size, bool), np.empty(0)
+    from scipy.spatial import KDTree
+
+    (crs, points), grid = trained, inventory.tiling.grid
+    to_grid = pyproj.Transformer.from_crs(crs or grid.crs, grid.crs, always_xy=True)
+    points = np.column_stack(to_grid.transform(*points.T))
+    points = points[np.isfinite(points).all(axis=1)]
+    landslides = np.column_stack([grid.x[inventory.columns], grid.y[inventory.rows]])
+    reach = _SAME_LANDSLIDE_CELLS * max(grid.dx, grid.dy)
+    seen = np.isfinite(KDTree(points).query(landslides, distance_upper_bound=reach)[0])
+    rows, columns = grid.cells_at(*np.vstack([points, landslides[seen]]).T)
+    return seen, sample(inventory.tiling, units, rows, columns)
+
+
+def _enough(tally: Tally) -> bool:
+    return tally.landslides.sum() >= LEAST_LANDSLIDES and tally.others.sum() > 1
+
+
+def _metrics(support: _Cells | _Units, name: str, seed: int) -> dict[str, Any] | None:
+    tally = support.tally(name, support.unseen[name])
+    if not _enough(tally):
+        return None
+    if name == SLOPE:
+        tally = tally.ranked()
+    (low, high), (area, landslides) = tally.interval(seed), tally.histograms()
+    return {
+        "landslides": int(tally.landslides.sum()),
+        "auc": tally.auc,
+        "auc_low": low,
+        "auc_high": high,
+        "emd": tally.emd,
+        "brier": support.brier(name, tally),
+        "precision_recall_area": tally.balanced().precision_recall_area,
+        **tally.balanced().at_threshold(),
+        "area_histogram": area.round(6).tolist(),
+        "landslide_histogram": landslides.round(6).tolist(),
+        "success_rate": tally.success_rate().round(6).tolist(),
+    }
+
+
+def _assessed_auc(census: Census, name: str, unseen: np.ndarray) -> float | None:
+    """The AUC on just the cells that the model assessed."""
+    tally = census.tally(name, unseen & ~np.isnan(census.at_landslides[name]))
+    tally = replace(
+        tally, others=np.r_[tally.others[0] - census.unassessed[name], tally.others[1:]]
+    )
+    return tally.auc if _enough(tally) else None
+
+
+def _compare(support: _Cells | _Units, first: str, second: str) -> dict[str, Any] | None:
+    """DeLong's test, on the landslides that trained neither model."""
+    chosen = support.unseen[first] & support.unseen[second]
+    if not _enough(support.tally(first, chosen)):
+        return None
+    (one, weights), (other, _) = (support.placements(name, chosen) for name in (first, second))
+    return {
+        "landslides": one.landslides.size,
+        "first_auc": float(one.landslides.mean()),
+        "second_auc": float(other.landslides.mean()),
+        **(one - other).test(weights),
+    }
+
+
+def _by_class(
+    census: Census, name: str, unseen: np.ndarray, breaks: list[float], km2_a_cell: float
+) -> dict[str, Any]:
+    """The mapped area of each class, and the landslides in it that the model has not seen."""
+    at_landslides, size = classes.classify(census.at_landslides[name], breaks), len(classes.NAMES)
+    cells = np.bincount(classes.classify(census.levels[name], breaks), census.others[name], size)
+    cells[classes.classify(census.levels[name][:1], breaks)] -= census.unassessed[name]
+    cells[classes.NOT_ASSESSED] = census.unassessed[name]
+    area_km2 = (cells + np.bincount(at_landslides, minlength=size)) * km2_a_cell
+    table = {"breaks": list(breaks), "area_km2": area_km2.tolist(), "landslides": None}
+    if unseen.sum() >= LEAST_LANDSLIDES:
+        table["landslides"] = np.bincount(at_landslides[unseen], minlength=size).tolist()
+    return table

@@ -1,0 +1,22 @@
+"""A few columns of some slope units, gathered from a table of any length."""
+
+from collections.abc import Callable, Iterable
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+#: Yields the unit table in parts, with just the columns asked for.
+UnitBatches = Callable[[list[str]], Iterable[pa.Table]]
+
+
+def unit_columns(unit_batches: UnitBatches, columns: list[str], ids: np.ndarray) -> pd.DataFrame:
+    """These columns of the units with these ascending `ids`, indexed by id."""
+    parts = []
+    for batch in unit_batches(["slope_unit", *columns]):
+        own = batch["slope_unit"].to_numpy()
+        wanted = ids.take(np.searchsorted(ids, own), mode="clip") == own
+        parts.append(
+            pd.DataFrame({name: batch[name].to_numpy()[wanted] for name in columns}, own[wanted])
+        )
+    return pd.concat(parts)
