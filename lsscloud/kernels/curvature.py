@@ -6,12 +6,12 @@ solved for the valid cells, whose own moments are integers that slide along with
 Offsets `u` run east and `v` south.
 """
 
-import math
-
 import numpy as np
 
 from lsscloud.kernels.compiling import inline, kernel
+from lsscloud.kernels.vectors import VECTOR_BYTES, aligned_zeros, load, splat, store
 
+_LANES = VECTOR_BYTES // 8
 _TERMS = 6
 # Where valid cells cannot tell terms apart, as along a single row, the later ones are left out.
 _ONE, _U, _V, _UV, _UU, _VV = range(_TERMS)
@@ -24,78 +24,80 @@ Moments = tuple[int, int, int, int, int]
 
 
 @kernel
-def _weighted_sums(
-    values: np.ndarray,
-    row: int,
-    left: int,
-    across: int,
-    down: int,
-    columns: np.ndarray,
-    out: np.ndarray,
-) -> None:
-    """The window's sum of z times each term, along one row."""
-    start, width = left - across, out.shape[1]
-    plain, linear, square, here = columns[0], columns[1], columns[2], values[row, start:]
-    for x in range(plain.size):
-        plain[x], linear[x], square[x] = here[x], 0.0, 0.0
-    for v in range(1, down + 1):
-        above, below = values[row - v, start:], values[row + v, start:]
-        for x in range(plain.size):
-            north, south = np.float64(above[x]), np.float64(below[x])
-            plain[x] += south + north
-            linear[x] += v * (south - north)
-            square[x] += v * v * (south + north)
+def _column_sums(values: np.ndarray, row: int, down: int, out: np.ndarray) -> None:
+    """Each column's sums of z, vz and v²z about `row`."""
+    cells, width, sums = values.ravel(), values.shape[1], out.ravel()
+    for x in range(0, width, _LANES):
+        centre, v = row * width + x, splat(0.0)
+        plain, linear, square = load(cells, centre), splat(0.0), splat(0.0)
+        for offset in range(width, (down + 1) * width, width):
+            v = v + splat(1.0)
+            north, south = load(cells, centre - offset), load(cells, centre + offset)
+            plain = plain + (south + north)
+            linear = linear + v * (south - north)
+            square = square + v * v * (south + north)
+        store(sums, x, plain)
+        store(sums, width + x, linear)
+        store(sums, 2 * width + x, square)
 
-    for source, even, odd in ((plain, _ONE, _U), (linear, _V, _UV)):
-        centre, evens, odds = source[across:], out[even], out[odd]
-        for x in range(width):
-            evens[x], odds[x] = centre[x], 0.0
-        for u in range(1, across + 1):
-            west, east = source[across - u :], source[across + u :]
-            for x in range(width):
-                evens[x] += east[x] + west[x]
-                odds[x] += u * (east[x] - west[x])
-    centre, east_west, north_south = square[across:], out[_UU], out[_VV]
-    for x in range(width):
-        east_west[x], north_south[x] = 0.0, centre[x]
-    for u in range(1, across + 1):
-        west, east = plain[across - u :], plain[across + u :]
-        square_west, square_east = square[across - u :], square[across + u :]
-        for x in range(width):
-            east_west[x] += u * u * (east[x] + west[x])
-            north_south[x] += square_east[x] + square_west[x]
+
+@kernel
+def _window_sums(columns: np.ndarray, across: int, out: np.ndarray) -> None:
+    """Each window's sums of z times each term."""
+    plain, linear, square = columns[0], columns[1], columns[2]
+    sums, width = out.ravel(), out.shape[1]
+    for x in range(0, width, _LANES):
+        centre, u = x + across, splat(0.0)
+        by_one, by_v, by_vv = load(plain, centre), load(linear, centre), load(square, centre)
+        by_u = by_uv = by_uu = splat(0.0)
+        for offset in range(1, across + 1):
+            u = u + splat(1.0)
+            west, east = load(plain, centre - offset), load(plain, centre + offset)
+            by_one = by_one + (east + west)
+            by_u = by_u + u * (east - west)
+            by_uu = by_uu + u * u * (east + west)
+            west, east = load(linear, centre - offset), load(linear, centre + offset)
+            by_v = by_v + (east + west)
+            by_uv = by_uv + u * (east - west)
+            by_vv = by_vv + (load(square, centre + offset) + load(square, centre - offset))
+        store(sums, _ONE * width + x, by_one)
+        store(sums, _U * width + x, by_u)
+        store(sums, _V * width + x, by_v)
+        store(sums, _UV * width + x, by_uv)
+        store(sums, _UU * width + x, by_uu)
+        store(sums, _VV * width + x, by_vv)
 
 
 @inline
 def _slid(moments: Moments, leaving: int, entering: int, reach: int) -> Moments:
     """Sums of weight times offset to the powers 0 to 4, after the window moves on by one."""
     m0, m1, m2, m3, m4 = moments
+    squared = reach * reach
+    cubed, fourth = squared * reach, squared * squared
     m0 -= leaving
     m1 += leaving * reach
-    m2 -= leaving * reach**2
-    m3 += leaving * reach**3
-    m4 -= leaving * reach**4
+    m2 -= leaving * squared
+    m3 += leaving * cubed
+    m4 -= leaving * fourth
     return (
         m0 + entering,
         m1 - m0 + entering * reach,
-        m2 - 2 * m1 + m0 + entering * reach**2,
-        m3 - 3 * m2 + 3 * m1 - m0 + entering * reach**3,
-        m4 - 4 * m3 + 6 * m2 - 4 * m1 + m0 + entering * reach**4,
+        m2 - 2 * m1 + m0 + entering * squared,
+        m3 - 3 * m2 + 3 * m1 - m0 + entering * cubed,
+        m4 - 4 * m3 + 6 * m2 - 4 * m1 + m0 + entering * fourth,
     )
 
 
 @kernel
-def _slide_down(
-    valid: np.ndarray, row: int, start: int, down: int, filling: bool, masks: np.ndarray
-) -> None:
-    """Move the moments of each column's valid cells so that they centre on `row`."""
-    entering = valid[row + down, start:]
-    leaving = entering if filling else valid[row - down - 1, start:]
-    m0, m1, m2, m3, m4 = masks[0], masks[1], masks[2], masks[3], masks[4]
-    for x in range(m0.size):
-        gone = 0 if filling else int(leaving[x])
-        m0[x], m1[x], m2[x], m3[x], m4[x] = _slid(
-            (m0[x], m1[x], m2[x], m3[x], m4[x]), gone, int(entering[x]), down
+def _slide_down(valid: np.ndarray, row: int, down: int, masks: np.ndarray) -> None:
+    """Take `row` into the moments of each column's valid cells, and let the oldest row go."""
+    oldest = row - 2 * down - 1
+    for x in range(valid.shape[1]):
+        leaving = int(valid[oldest, x]) if oldest >= 0 else 0
+        column = masks[x]
+        moments = (column[0], column[1], column[2], column[3], column[4])
+        column[0], column[1], column[2], column[3], column[4] = _slid(
+            moments, leaving, int(valid[row, x]), down
         )
 
 
@@ -111,17 +113,17 @@ def _normal_equations(
     """List the valid cells of a row whose window has a gap, each with its matrix; count them."""
     span, depth, count = 2 * across + 1, 2 * down + 1, 0
     v0 = v1 = v2 = v3 = v4 = (0, 0, 0, 0, 0)
-    for x in range(masks.shape[1]):
-        if v0[0] == span * depth and masks[0, x] == depth:
+    for x in range(len(masks)):
+        if v0[0] == span * depth and masks[x, 0] == depth:
             continue
         gone, filled = max(x - span, 0), int(x >= span)
-        v0 = _slid(v0, filled * masks[0, gone], masks[0, x], across)
-        v1 = _slid(v1, filled * masks[1, gone], masks[1, x], across)
-        v2 = _slid(v2, filled * masks[2, gone], masks[2, x], across)
-        v3 = _slid(v3, filled * masks[3, gone], masks[3, x], across)
-        v4 = _slid(v4, filled * masks[4, gone], masks[4, x], across)
+        v0 = _slid(v0, filled * masks[gone, 0], masks[x, 0], across)
+        v1 = _slid(v1, filled * masks[gone, 1], masks[x, 1], across)
+        v2 = _slid(v2, filled * masks[gone, 2], masks[x, 2], across)
+        v3 = _slid(v3, filled * masks[gone, 3], masks[x, 3], across)
+        v4 = _slid(v4, filled * masks[gone, 4], masks[x, 4], across)
         cell = x - span + 1
-        if cell >= 0 and valid[cell] and v0[0] < span * depth:
+        if cell >= 0 and valid[cell + across] and v0[0] < span * depth:
             found[count] = cell
             moments = (v0, v1, v2, v3, v4)
             for i in range(_TERMS):
@@ -133,27 +135,29 @@ def _normal_equations(
 
 
 @kernel
-def _solve(systems: np.ndarray, count: int, factors: np.ndarray) -> None:
+def _solve(systems: np.ndarray, count: int) -> None:
     """Gaussian elimination on `count` upper triangles at once; the last column becomes the fit."""
-    for k in range(_TERMS):
+    terms = len(systems) - 1  # as a constant it would unroll every loop, and compile for seconds
+    factors = systems[terms]  # a spare row
+    for k in range(terms):
         diagonal, original = systems[k, k], factors[k]
         for cell in range(count):
             original[cell] = diagonal[cell]
-    for k in range(_TERMS):
+    for k in range(terms):
         pivot, inverse = systems[k, k], factors[k]
         for cell in range(count):
             inverse[cell] = 1 / pivot[cell] if pivot[cell] > _DEPENDENT * inverse[cell] else 0.0
-        for i in range(k + 1, _TERMS):
-            for j in range(i, _TERMS + 1):
+        for i in range(k + 1, terms):
+            for j in range(i, terms + 1):
                 target, first, second = systems[i, j], systems[k, i], systems[k, j]
                 for cell in range(count):
                     target[cell] -= first[cell] * inverse[cell] * second[cell]
-    for k in range(_TERMS - 1, 0, -1):
-        term, inverse = systems[k, _TERMS], factors[k]
+    for k in range(terms - 1, 0, -1):
+        term, inverse = systems[k, terms], factors[k]
         for cell in range(count):
             term[cell] *= inverse[cell]
         for i in range(1, k):
-            target, weight = systems[i, _TERMS], systems[i, k]
+            target, weight = systems[i, terms], systems[i, k]
             for cell in range(count):
                 target[cell] -= weight[cell] * term[cell]
 
@@ -179,7 +183,8 @@ def _fit_whole(sums: np.ndarray, across: int, down: int) -> None:
 
 @kernel
 def _curvatures(fit: np.ndarray, dx: float, dy: float, row: int, out: np.ndarray) -> None:
-    longitudinal, cross, total, gradient = out[0, row], out[1, row], out[2, row], out[3, row]
+    longitudinal, cross, total = out[0, row], out[1, row], out[2, row]
+    eastward, northward = out[3, row], out[4, row]
     uu, vv, uv, u, v = fit[_UU], fit[_VV], fit[_UV], fit[_U], fit[_V]
     per_x, per_y = 1 / dx, 1 / dy
     for x in range(total.size):
@@ -190,49 +195,68 @@ def _curvatures(fit: np.ndarray, dx: float, dy: float, row: int, out: np.ndarray
         longitudinal[x] = (a * d * d + b * e * e + c * d * e) * scale
         cross[x] = (b * d * d + a * e * e - c * d * e) * scale
         total[x] = -2 * (a + b)
-        gradient[x] = math.sqrt(np.float32(max(g, _LEVEL)))
+        eastward[x], northward[x] = (d, -e) if g > _LEVEL else (0.0, 0.0)
 
 
 @kernel
-def window_curvatures(
+def _fit_rows(
     values: np.ndarray,
-    valid: np.ndarray,
-    top: int,
-    left: int,
     across: int,
     down: int,
     dx: float,
     dy: float,
+    columns: np.ndarray,
+    sums: np.ndarray,
     out: np.ndarray,
+    valid: np.ndarray,
+    masks: np.ndarray,
+    found: np.ndarray,
+    systems: np.ndarray,
 ) -> None:
-    """Fill `out` with longitudinal, cross-sectional and total curvature, and the fit's gradient.
-
-    The window reaches `across` columns and `down` rows each way; the other arguments are as in
-    `window_moments`. The gradient is never 0, so that it can divide.
-    """
-    width, start = out.shape[2], left - across
-    columns, sums = np.empty((3, width + 2 * across)), np.empty((_TERMS, width))
-    masks, found = np.zeros((5, width + 2 * across), np.int64), np.empty(width, np.int64)
-    # An odd length keeps the planes of a cell off one another's cache lines.
-    systems, factors = np.empty((_TERMS, _TERMS + 1, width | 9)), np.empty((_TERMS, width))
-    for row in range(-2 * down if valid.size else 0, out.shape[1]):
+    for last in range(len(values)):
         if valid.size:
-            _slide_down(valid, top + row, start, down, row <= 0, masks)
-        if row < 0:
+            _slide_down(valid, last, down, masks)
+        row = last - down
+        if row < down:
             continue
-        _weighted_sums(values, top + row, left, across, down, columns, sums)
+        _column_sums(values, row, down, columns)
+        _window_sums(columns, across, sums)
         count = np.int64(0)
         if valid.size:
-            count = _normal_equations(masks, across, down, valid[top + row, left:], found, systems)
-        centre = values[top + row, left:]
+            count = _normal_equations(masks, across, down, valid[row], found, systems)
         for term in range(_TERMS):
             for cell in range(count):
-                x = found[cell]
-                systems[term, _TERMS, cell] = sums[term, x] - centre[x] * systems[_ONE, term, cell]
+                # Heights from the centre's keep the system small, and a lake exactly level.
+                level = values[row, found[cell] + across] * systems[_ONE, term, cell]
+                systems[term, _TERMS, cell] = sums[term, found[cell]] - level
         _fit_whole(sums, across, down)
         if count:
-            _solve(systems, count, factors)
+            _solve(systems, count)
         for term in range(1, _TERMS):
             for cell in range(count):
                 sums[term, found[cell]] = systems[term, _TERMS, cell]
-        _curvatures(sums, dx, dy, row, out)
+        _curvatures(sums, dx, dy, row - down, out)
+
+
+def window_curvatures(
+    elevation: np.ndarray, across: int, down: int, dx: float, dy: float, gaps: bool
+) -> np.ndarray:
+    """Planes of longitudinal, cross-sectional and total curvature, then of d and e.
+
+    The window reaches `across` columns and `down` rows each way, and so does the halo of
+    `elevation`. Unless told of `gaps`, it gives no sense for a window that holds a NaN.
+    """
+    rows, span = elevation.shape
+    out = np.empty((5, rows - 2 * down, span - 2 * across), np.float32)
+    # Rows hold whole vectors, and an odd number, lest a column fall in one set of the cache.
+    width = (-(-out.shape[2] // _LANES) | 1) * _LANES
+    stride = (-(-(width + 2 * across) // _LANES) | 1) * _LANES
+    values = aligned_zeros(rows * stride, np.float64).reshape(rows, stride)
+    columns = aligned_zeros(3 * stride, np.float64).reshape(3, stride)
+    sums = aligned_zeros(_TERMS * width, np.float64).reshape(_TERMS, width)
+    valid = elevation == elevation if gaps else np.empty((0, 0), bool)
+    np.copyto(values[:, :span], elevation, where=valid if gaps else True)
+    masks, found = np.zeros((span, 5), np.int64), np.empty(width, np.int64)
+    systems = np.empty((_TERMS + 1, _TERMS + 1, width))
+    _fit_rows(values, across, down, dx, dy, columns, sums, out, valid, masks, found, systems)
+    return out

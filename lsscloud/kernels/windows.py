@@ -14,6 +14,8 @@ from lsscloud.kernels.compiling import inline, kernel
 
 # A variance under this share of the squared mean is rounding: float32 cannot hold so small a step.
 _ROUNDING = 2e-15
+# Python's own would be literals, each compiled apart.
+_PLAIN, _SQUARED = np.False_, np.True_
 
 
 @inline
@@ -51,9 +53,19 @@ def _sum_row(
 
 
 @kernel
+def window_counts(
+    valid: np.ndarray, top: int, left: int, heights: np.ndarray, out: np.ndarray
+) -> None:
+    """Fill `out` with the sum of `valid`, which is 1 or 0."""
+    columns = np.empty(out.shape[1] + 2 * (heights.size - 1))
+    for row in range(out.shape[0]):
+        _sum_row(valid, top + row, left, heights, _PLAIN, columns, out[row])
+
+
+@kernel
 def window_moments(
     values: np.ndarray,
-    valid: np.ndarray,
+    counts: np.ndarray,
     top: int,
     left: int,
     heights: np.ndarray,
@@ -61,31 +73,28 @@ def window_moments(
 ) -> None:
     """Fill `out` with the mean, the centre less the mean and, given a third plane, the variance.
 
-    `values` is 0 and `valid` is 0 on missing cells. `valid` is empty if there are none.
+    `values` is 0 on missing cells. `counts` has the valid cells in each window; one row of it
+    serves for all.
     """
     width = out.shape[2]
-    columns, sums = np.empty(width + 2 * (heights.size - 1)), np.empty(width)
-    counts, means = np.empty(width), np.empty(width)
-    cells = 2 * heights[0] + 1
-    for offset in range(1, heights.size):
-        cells += 4 * heights[offset] + 2
-    for x in range(width):
-        counts[x] = cells
-    plain, squared = np.bool_(False), np.bool_(True)  # literals would each be compiled apart
+    columns, sums, means = (
+        np.empty(width + 2 * (heights.size - 1)),
+        np.empty(width),
+        np.empty(width),
+    )
     for row in range(out.shape[1]):
-        if valid.size:
-            _sum_row(valid, top + row, left, heights, plain, columns, counts)
-        _sum_row(values, top + row, left, heights, plain, columns, sums)
-        centre, mean, above_mean = values[top + row, left:], out[0, row], out[1, row]
+        _sum_row(values, top + row, left, heights, _PLAIN, columns, sums)
+        cells, centre = counts[row % len(counts)], values[top + row, left:]
+        mean, above_mean = out[0, row], out[1, row]
         for x in range(width):
-            means[x] = sums[x] / counts[x]
+            means[x] = sums[x] / cells[x]
             mean[x], above_mean[x] = means[x], centre[x] - means[x]
         if len(out) > 2:
-            _sum_row(values, top + row, left, heights, squared, columns, sums)
+            _sum_row(values, top + row, left, heights, _SQUARED, columns, sums)
             variances = out[2, row]
             for x in range(width):
                 square = means[x] * means[x]
-                variance = sums[x] / counts[x] - square
+                variance = sums[x] / cells[x] - square
                 variances[x] = variance if variance > _ROUNDING * square else 0.0
 
 
@@ -130,10 +139,25 @@ def window_extremes(
 
 
 @kernel
-def place(values: np.ndarray, elevation: np.ndarray, top: int, left: int, out: np.ndarray) -> None:
-    """Copy `values` into `out` at `top` and `left`, with one kind of NaN for every missing cell."""
+def unevenness(elevation: np.ndarray, out: np.ndarray) -> None:
+    """How far each cell lies from the midpoints of its neighbours, east-west and north-south.
+
+    `elevation` has a halo of one cell. A pair with a missing cell counts as straight.
+    """
+    for row in range(out.shape[0]):
+        above, here, below = elevation[row, 1:], elevation[row + 1], elevation[row + 2, 1:]
+        target = out[row]
+        for x in range(target.size):
+            across = (here[x] - here[x + 1]) + (here[x + 2] - here[x + 1])
+            down = (above[x] - here[x + 1]) + (below[x] - here[x + 1])
+            bend = (across if across == across else 0.0) + (down if down == down else 0.0)
+            target[x] = abs(bend) / 4
+
+
+@kernel
+def place(values: np.ndarray, missing: np.ndarray, top: int, left: int, out: np.ndarray) -> None:
+    """Copy `values` into `out` at `top` and `left`, with one kind of NaN for every unknown cell."""
     for row in range(values.shape[0]):
-        source, ground, target = values[row], elevation[row], out[top + row, left:]
+        source, gaps, target = values[row], missing[row], out[top + row, left:]
         for x in range(source.size):
-            known = (source[x] == source[x]) & (ground[x] == ground[x])
-            target[x] = source[x] if known else np.float32(np.nan)
+            target[x] = np.float32(np.nan) if gaps[x] | (source[x] != source[x]) else source[x]

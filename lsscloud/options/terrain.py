@@ -3,7 +3,7 @@
 import re
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, SkipValidation
 
 from lsscloud.options.base import CommaSeparated, Options
 
@@ -15,7 +15,7 @@ def canonical_radius(radius: Any) -> str:
     match = _RADIUS.fullmatch(str(radius).strip().lower())
     if not match or not float(match[1] or match[2]):
         raise ValueError("a radius is a whole number of cells from 1, or metres as in 30m")
-    return str(int(match[1])) if match[1] else f"{float(match[2]):.10g}m"
+    return str(int(match[1])) if match[1] else f"{float(match[2]):.15g}m"
 
 
 def _listed(value: Any) -> Any:
@@ -51,16 +51,17 @@ def _as_layers(value: Any) -> Any:
     return list(value) if isinstance(value, list | tuple) else [value]
 
 
-Layers = Annotated[list[Any], BeforeValidator(_as_layers)]
+#: From Python, a layer may also be a dict, a GeoDataFrame or a DataArray.
+Layers = Annotated[list[Annotated[str, SkipValidation]], BeforeValidator(_as_layers)]
 
 
 class LayerOptions(Options):
-    distance_to: Layers = Field([])
+    distance_to: Layers = Field(default_factory=list)
     """Features to measure the distance to, as NAME=FILE. FILE#COLUMN gives one variable for each
     class in the column, and FILE#COLUMN=A,B keeps those classes only. Repeatable."""
-    cost_distance_to: Layers = Field([])
+    cost_distance_to: Layers = Field(default_factory=list)
     """Features to measure the slope-weighted distance to, written in the same way."""
-    categories: Layers = Field([])
+    categories: Layers = Field(default_factory=list)
     """Unordered classes such as lithology, as NAME=RASTER or NAME=FILE#COLUMN. Repeatable."""
-    continuous: Layers = Field([])
+    continuous: Layers = Field(default_factory=list)
     """Quantities such as rainfall, as NAME=RASTER or NAME=FILE#COLUMN. Repeatable."""

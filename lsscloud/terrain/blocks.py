@@ -1,7 +1,7 @@
 """The work that variables share, done once for a block that fits in cache."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+import math
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -9,96 +9,41 @@ import numpy as np
 
 from lsscloud.kernels import aspect
 from lsscloud.kernels.curvature import window_curvatures
-from lsscloud.kernels.slope import slope_degrees
-from lsscloud.kernels.windows import place, window_extremes, window_moments
+from lsscloud.kernels.windows import (
+    place,
+    window_counts,
+    window_extremes,
+    window_moments,
+)
 from lsscloud.terrain.footprints import Footprint
 from lsscloud.terrain.latitude import sine_of_latitude
+from lsscloud.terrain.patches import Patch
+from lsscloud.terrain.table import Basis
 from lsscloud.terrain.variables import Variable
-from lsscloud.tiling.grid import Grid, Window
+from lsscloud.tiling.grid import Window
 
-_BLOCK_CELLS, _BLOCK_WIDTH = 2**16, 512
-_NO_GAPS = np.empty((0, 0), np.float32)
 _TINY = np.finfo(np.float32).tiny
 
 
-@dataclass(frozen=True)
-class Patch:
-    """What was read for `window`: elevation with `halo` more cells around it, and other layers."""
-
-    grid: Grid
-    window: Window
-    halo: int
-    elevation: np.ndarray
-    layers: Mapping[str, np.ndarray]
-
-    def cropped(self, window: Window) -> "Patch":
-        around = window.grown(self.halo).within(self.window.grown(self.halo))
-        elevation = np.ascontiguousarray(self.elevation[around])
-        layers = {name: cells[window.within(self.window)] for name, cells in self.layers.items()}
-        return Patch(self.grid, window, self.halo, elevation, layers)
-
-    def blocks(self) -> Iterator[Window]:
-        """Its window in pieces, wide ones, since the kernels vectorise along rows."""
-        window = self.window
-        width = -(-window.width // -(-window.width // _BLOCK_WIDTH))
-        height = _BLOCK_CELLS // width
-        for top in range(window.top, window.bottom, height):
-            for left in range(window.left, window.right, width):
-                yield Window(top, left, height, width).overlap(window)
-
-    def fill(
-        self, variables: Sequence[Variable], part: Window, out: Sequence[np.ndarray], extent: Window
-    ) -> None:
-        """Write each variable over `part` into its array of `out`, which covers `extent`."""
-        land = self._land(part)
-        if land != part:
-            for plane in out:
-                plane[part.within(extent)] = np.nan
-        if land is None:
-            return
-        block = Block(self, land, variables)
-        for variable, plane in zip(variables, out, strict=True):
-            values = np.ascontiguousarray(variable.kind.compute(block, variable.window), np.float32)
-            place(values, block.elevation, land.top - extent.top, land.left - extent.left, plane)
-
-    @cached_property
-    def missing(self) -> np.ndarray:
-        return np.isnan(self.elevation)
-
-    @cached_property
-    def valid(self) -> np.ndarray:
-        return np.logical_not(self.missing).astype(np.float32)
-
-    @cached_property
-    def zeroed_elevation(self) -> np.ndarray:
-        return self._zeroed(self.elevation.copy()) if self.missing.any() else self.elevation
-
-    @cached_property
-    def zeroed_slope(self) -> np.ndarray:
-        """One cell less on every side than `elevation`."""
-        slope = np.empty([size - 2 for size in self.elevation.shape], np.float32)
-        slope_degrees(self.elevation, self.grid.dx, self.grid.dy, slope)
-        np.copyto(slope, 0, where=self.missing[1:-1, 1:-1])
-        return slope
-
-    @cached_property
-    def valid_slope(self) -> np.ndarray:
-        return np.ascontiguousarray(self.valid[1:-1, 1:-1])
-
-    def _zeroed(self, cells: np.ndarray) -> np.ndarray:
-        np.copyto(cells, 0, where=self.missing)
-        return cells
-
-    def _land(self, part: Window) -> Window | None:
-        """The smallest window that holds every valid cell of `part`."""
-        missing = self.missing[part.within(self.window.grown(self.halo))]
-        if not missing.any():
-            return part
-        rows, columns = (np.flatnonzero(~missing.all(axis=axis)).tolist() for axis in (1, 0))
-        if not rows:
-            return None
-        height, width = rows[-1] - rows[0] + 1, columns[-1] - columns[0] + 1
-        return Window(part.top + rows[0], part.left + columns[0], height, width)
+def fill(
+    patch: Patch,
+    variables: Sequence[Variable],
+    part: Window,
+    out: Sequence[np.ndarray],
+    extent: Window,
+) -> None:
+    """Write each variable over `part` into its array of `out`, which covers `extent`."""
+    land = patch.bounds(part, missing=False)
+    if land != part:
+        for plane in out:
+            plane[part.within(extent)] = np.nan
+    if land is None:
+        return
+    block = Block(patch, land, variables)
+    missing = np.ascontiguousarray(patch.missing[land.within(patch.extent)])
+    for variable, plane in zip(variables, out, strict=True):
+        values = np.ascontiguousarray(variable.kind.compute(block, variable.window), np.float32)
+        place(values, missing, land.top - extent.top, land.left - extent.left, plane)
 
 
 class Fit(NamedTuple):
@@ -107,11 +52,15 @@ class Fit(NamedTuple):
     longitudinal: np.ndarray
     cross_sectional: np.ndarray
     total: np.ndarray
-    gradient: np.ndarray
+    eastward: np.ndarray
+    northward: np.ndarray
 
     def profile(self) -> np.ndarray:
-        stretch = 1 + self.gradient**2
+        stretch = 1 + (self.eastward**2 + self.northward**2)
         return self.longitudinal / (stretch * np.sqrt(stretch))
+
+    def plan(self) -> np.ndarray:
+        return self.cross_sectional / -np.sqrt(self.eastward**2 + self.northward**2 + _TINY)
 
 
 def _once(method: Callable[["Block", Footprint], Any]) -> Callable[["Block", Footprint], Any]:
@@ -131,11 +80,9 @@ class Block:
     def __init__(self, patch: Patch, window: Window, variables: Sequence[Variable]) -> None:
         self.grid, self.results = patch.grid, dict[Any, Any]()
         self._patch, self._window = patch, window
-        self._extent = patch.window.grown(patch.halo)
-        self._top, self._left = window.top - self._extent.top, window.left - self._extent.left
         # The variance comes with the mean, at twice the cost, so it has to be known beforehand.
-        self._variances = {(v.kind.basis.name, v.window) for v in variables if v.kind.variance}
-        self.elevation = np.ascontiguousarray(patch.elevation[window.within(self._extent)])
+        self._variances = {(v.kind.basis, v.window) for v in variables if v.kind.variance}
+        self.elevation = patch.elevation[window.within(patch.extent)]
 
     def layer(self, name: str) -> np.ndarray:
         return self._patch.layers[name][self._window.within(self._patch.window)]
@@ -152,13 +99,13 @@ class Block:
 
     @property
     def slope(self) -> np.ndarray:
-        return self._patch.zeroed_slope[self._window.within(self._extent.grown(-1))]
+        return self._patch.zeroed_slope[self._window.within(self._patch.extent.grown(-1))]
 
     @cached_property
     def _downhill(self) -> np.ndarray:
         vectors = np.empty((3, *self._window.grown(1).shape))
-        top, left, grid = self._top - 1, self._left - 1, self.grid
-        aspect.downhill(self._patch.elevation, top, left, grid.dx, grid.dy, vectors)
+        corner = self._corner(self._window.grown(1))
+        aspect.downhill(self._patch.elevation, *corner, self.grid.dx, self.grid.dy, vectors)
         return vectors
 
     @property
@@ -189,6 +136,9 @@ class Block:
     def slope_variance(self, window: Footprint) -> np.ndarray:
         return self._slope_moments(window)[2]
 
+    def texture(self, window: Footprint) -> np.ndarray:
+        return self._moments(self._patch.unevenness, 1, window, variance=False)[0]
+
     def above_mean(self, window: Footprint) -> np.ndarray:
         return self._elevation_moments(window)[1]
 
@@ -207,39 +157,68 @@ class Block:
     def above_lowest(self, window: Footprint) -> np.ndarray:
         return self.elevation - self._extremes(window)[0]
 
+    def below_highest(self, window: Footprint) -> np.ndarray:
+        return self._extremes(window)[1] - self.elevation
+
     @_once
     def fit(self, window: Footprint) -> Fit:
-        out, patch, grid = self._planes(4), self._patch, self.grid
-        valid = patch.valid if self._has_gaps(window) else _NO_GAPS
-        corner, reach = (self._top, self._left), (window.across, window.down)
-        window_curvatures(patch.zeroed_elevation, valid, *corner, *reach, grid.dx, grid.dy, out)
+        near_gaps = self._near_gaps(window)
+        if near_gaps and 2 * math.prod(near_gaps.shape) > math.prod(self._window.shape):
+            return Fit(*self._fitted(self._window, window, gaps=True))
+        out = self._fitted(self._window, window, gaps=False)
+        if near_gaps:
+            out[:, *near_gaps.within(self._window)] = self._fitted(near_gaps, window, gaps=True)
         return Fit(*out)
+
+    def _fitted(self, part: Window, window: Footprint, gaps: bool) -> np.ndarray:
+        (top, left), across, down = self._corner(part), window.across, window.down
+        around = Window(top - down, left - across, part.height + 2 * down, part.width + 2 * across)
+        elevation = self._patch.elevation[around.slices]
+        return window_curvatures(elevation, across, down, self.grid.dx, self.grid.dy, gaps)
 
     @_once
     def _extremes(self, window: Footprint) -> np.ndarray:
-        out = self._planes(2)
-        window_extremes(self._patch.elevation, self._top, self._left, np.array(window.heights), out)
+        out, corner = self._planes(2), self._corner(self._window)
+        window_extremes(self._patch.elevation, *corner, np.array(window.heights), out)
         return out
 
     @_once
     def _elevation_moments(self, window: Footprint) -> np.ndarray:
-        out = self._planes(2 + (("ELEVATIONS", window) in self._variances))
-        valid = self._patch.valid if self._has_gaps(window) else _NO_GAPS
-        heights = np.array(window.heights)
-        window_moments(self._patch.zeroed_elevation, valid, self._top, self._left, heights, out)
-        return out
+        variance = (Basis.ELEVATIONS, window) in self._variances
+        return self._moments(self._patch.zeroed_elevation, 0, window, variance)
 
     @_once
     def _slope_moments(self, window: Footprint) -> np.ndarray:
-        out = self._planes(2 + (("SLOPES", window) in self._variances))
-        valid = self._patch.valid_slope if self._has_gaps(window) else _NO_GAPS
-        heights = np.array(window.heights)
-        window_moments(self._patch.zeroed_slope, valid, self._top - 1, self._left - 1, heights, out)
+        variance = (Basis.SLOPES, window) in self._variances
+        return self._moments(self._patch.zeroed_slope, 1, window, variance)
+
+    def _moments(
+        self, values: np.ndarray, inset: int, window: Footprint, variance: bool
+    ) -> np.ndarray:
+        """`window_moments` of `values`, which start `inset` cells inside the patch's extent."""
+        out, corner = self._planes(2 + variance), self._corner(self._window.grown(inset))
+        window_moments(values, self._counts(window), *corner, np.array(window.heights), out)
         return out
 
-    def _has_gaps(self, window: Footprint) -> bool:
-        around = self._window.grown(max(window.across, window.down))
-        return bool(self._patch.missing[around.within(self._extent)].any())
+    @_once
+    def _counts(self, window: Footprint) -> np.ndarray:
+        near_gaps = self._near_gaps(window)
+        if near_gaps is None:
+            return np.full((1, self._window.width), float(window.cells))
+        counts, some = np.full(self._window.shape, float(window.cells)), np.empty(near_gaps.shape)
+        window_counts(self._patch.valid, *self._corner(near_gaps), np.array(window.heights), some)
+        counts[near_gaps.within(self._window)] = some
+        return counts
+
+    @_once
+    def _near_gaps(self, window: Footprint) -> Window | None:
+        """The part of the block outside which every window is whole."""
+        reach = max(window.across, window.down)
+        gaps = self._patch.bounds(self._window.grown(reach), missing=True)
+        return gaps and gaps.grown(reach).overlap(self._window)
+
+    def _corner(self, part: Window) -> tuple[int, int]:
+        return part.top - self._patch.extent.top, part.left - self._patch.extent.left
 
     def _planes(self, count: int) -> np.ndarray:
         return np.empty((count, *self._window.shape), np.float32)

@@ -7,16 +7,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-from lsscloud.errors import InputError, nearest
+from lsscloud.errors import InputError, nearest, redact
 from lsscloud.options.terrain import LayerOptions
 
 _KEYS = ("name", "source", "layer", "column", "equals")
-# NAME=SOURCE#LAYER:COLUMN=A,B, in which all but SOURCE may be left out.
-_TEXT = re.compile(
-    r"(?:(?P<name>[\w -]+)=)?(?P<source>.+?)"
-    r"(?:(?<=\.\w{3})#|(?<=\.\w{4})#|(?<=\.\w{7})#|(?<=\.pq)#|$)"
-    r"(?:(?P<layer>[^:=]+):)?(?P<column>[^=]+)?(?:=(?P<equals>.*))?",
-    re.DOTALL,
+# NAME=SOURCE#LAYER:COLUMN=A,B, in which all but SOURCE may be left out. Only a # that follows a
+# file's suffix or query counts, as folders may have one in their name.
+_NAMED = re.compile(r"(?P<name>[\w -]+)=(?P<source>.*)")
+_SELECTING = re.compile(
+    r"(?P<source>.+?\.\w+(?:\?[^#]*)?)#(?:(?P<layer>[^:=]+):)?(?P<column>[^=]+)?(?:=(?P<equals>.*))?"
 )
 _PREFIXES = {"distance_to": "distance_to_", "cost_distance_to": "cost_distance_to_"}
 
@@ -45,6 +44,13 @@ class Declaration:
         """How errors speak of it."""
         return f"layer {self.name!r}"
 
+    def provenance(self) -> dict[str, Any]:
+        """What it was, for a record in JSON."""
+        source = redact(self.source) if isinstance(self.source, str) else type(self.source).__name__
+        classes = self.equals and [str(value) for value in self.equals]
+        fields = vars(self) | {"source": source, "equals": classes}
+        return {key: value for key, value in fields.items() if value is not None}
+
     def of_class(self, label: str) -> "Declaration":
         return replace(self, name=f"{self.name}_{slug(label)}".rstrip("_"), equals=(label,))
 
@@ -65,16 +71,14 @@ def _declared(role: str, given: dict[str, Any]) -> Declaration:
     for key in given:
         if key not in _KEYS:
             raise InputError(f"A layer of {option} has no key {key!r}. {nearest(key, _KEYS)}")
-    source = given.get("source")
-    if source is None or (isinstance(source, str) and not source.strip()):
+    fields: dict[str, Any] = {"source": ""} | given
+    for pattern in (_SELECTING,) if "name" in given else (_NAMED, _SELECTING):
+        if isinstance(fields["source"], str) and (match := pattern.fullmatch(fields["source"])):
+            fields |= {key: text for key, text in match.groupdict().items() if text is not None}
+    if isinstance(fields.get("equals"), str) and "equals" not in given:
+        fields["equals"] = fields["equals"].split(",")
+    if fields["source"] is None or (isinstance(fields["source"], str) and not fields["source"]):
         raise InputError(f"A layer of {option} has no source. Write it as NAME=FILE.")
-
-    fields: dict[str, Any] = {}
-    if isinstance(source, str) and (match := _TEXT.fullmatch(source)):
-        fields = {key: value for key, value in match.groupdict().items() if value}
-        if "equals" in fields:
-            fields["equals"] = fields["equals"].split(",")
-    fields = given | fields | {key: value for key, value in given.items() if key != "source"}
     if isinstance(fields["source"], str | os.PathLike):
         fields["source"] = os.fspath(fields["source"])
         file = posixpath.basename(fields["source"].partition("?")[0].replace("\\", "/").rstrip("/"))

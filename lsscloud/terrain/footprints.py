@@ -29,6 +29,10 @@ class Footprint(NamedTuple):
         return Footprint((max(first, 1), max(second, 1), *rest))
 
     @property
+    def cells(self) -> int:
+        return 2 * sum(2 * height + 1 for height in self.heights) - (2 * self.down + 1)
+
+    @property
     def across(self) -> int:
         return len(self.heights) - 1
 

@@ -71,7 +71,7 @@ def build(work: Workspace, elevation: Raster, opened: Opened) -> Built:
     if land and not covered:
         raise InputError(
             f"The {layer.what} has no value anywhere on the DEM. "
-            "Check its CRS, or give a layer that covers the area."
+            "Check its CRS and its column, or give a layer that covers the area."
         )
     if covered < land:
         log.warning(

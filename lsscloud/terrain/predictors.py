@@ -10,8 +10,9 @@ import pandas as pd
 
 from lsscloud.errors import InputError
 from lsscloud.options.terrain import LayerOptions
-from lsscloud.terrain.blocks import Patch
+from lsscloud.terrain.blocks import fill
 from lsscloud.terrain.declarations import declarations
+from lsscloud.terrain.patches import Patch
 from lsscloud.terrain.variables import Variable, is_built_in
 from lsscloud.tiling.grid import Grid, Window
 from lsscloud.tiling.passes import Workspace
@@ -60,15 +61,16 @@ class Predictors:
         patch = self._patch(window)
         for part in patch.blocks():
             values = np.empty((len(self.variables), *part.shape), np.float32)
-            patch.fill(self.variables, part, list(values), part)
+            fill(patch, self.variables, part, list(values), part)
             yield part, values
 
     def planes(self, window: Window) -> list[np.ndarray]:
         """Each variable over the whole of `window`."""
         patch = self._patch(window)
-        planes = [np.empty(window.shape, np.float32) for _ in self.variables]
+        # One allocation is large enough for huge pages, which are much quicker to touch first.
+        planes = list(np.empty((len(self.variables), *window.shape), np.float32))
         for part in patch.blocks():
-            patch.fill(self.variables, part, planes, window)
+            fill(patch, self.variables, part, planes, window)
         return planes
 
     def at(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
@@ -78,7 +80,7 @@ class Predictors:
         for points in _by_square(rows, columns, _CLUSTER_CELLS):
             part = _around(rows[points], columns[points])
             values = np.empty((len(self.variables), *part.shape), np.float32)
-            patch.cropped(part).fill(self.variables, part, list(values), part)
+            fill(patch.cropped(part), self.variables, part, list(values), part)
             out[points] = values[:, rows[points] - part.top, columns[points] - part.left].T
         return out
 

@@ -21,7 +21,7 @@ class Basis(Enum):
 
     CELL = "the cell"
     GRADIENT = "Horn's gradient"
-    SLOPES = "the slopes in a circle"
+    SLOPES = "the 3×3 neighbourhoods in a circle"
     ELEVATIONS = "the elevations in a circle"
     QUADRATIC = "a quadratic fitted over a square"
     FLOW = "the routed flow"
@@ -86,6 +86,11 @@ _KINDS = (
          lambda at, window: at.mean_slope(window), halo=1),
     Kind("slope_roughness", Basis.SLOPES, "degree^0.5", "spread of slope", "√(std S)",
          lambda at, window: (at.slope_variance(window) ** 0.5) ** 0.5, halo=1, variance=True),
+    Kind("slope_excess", Basis.SLOPES, "degree", "slope above the mean slope", "S − mean S",
+         lambda at, window: at.slope - at.mean_slope(window), halo=1),
+    Kind("texture", Basis.SLOPES, "m", "mean unevenness from cell to cell",
+         "mean abs(z − mean of its 4 neighbours)",
+         lambda at, window: at.texture(window), halo=1),
 
     Kind("slope_position", Basis.ELEVATIONS, "m", "height above the mean", "z − mean z",
          lambda at, window: at.above_mean(window)),
@@ -95,6 +100,10 @@ _KINDS = (
          lambda at, window: at.variance(window) ** 0.5, square="50m", variance=True),
     Kind("relief", Basis.ELEVATIONS, "m", "range of elevation", "max z − min z",
          lambda at, window: at.relief(window), square="50m"),
+    Kind("height_above_lowest", Basis.ELEVATIONS, "m", "drop to the lowest cell", "z − min z",
+         lambda at, window: at.above_lowest(window)),
+    Kind("depth_below_highest", Basis.ELEVATIONS, "m", "rise to the highest cell", "max z − z",
+         lambda at, window: at.below_highest(window)),
     Kind("dissection", Basis.ELEVATIONS, "1", "place in the range of elevation",
          "(z − min z) / (max z − min z)",
          lambda at, window: at.above_lowest(window) / at.nonzero_relief(window)),
@@ -114,9 +123,13 @@ _KINDS = (
          lambda at, window: at.fit(window).cross_sectional),
     Kind("plan_curvature", Basis.QUADRATIC, "m-1",
          "plan curvature, positive in hollows", "2(bd² + ae² − cde) / g^1.5",
-         lambda at, window: -at.fit(window).cross_sectional / at.fit(window).gradient),
+         lambda at, window: at.fit(window).plan()),
     Kind("curvature", Basis.QUADRATIC, "m-1", "total curvature, positive on summits", "−2(a + b)",
          lambda at, window: at.fit(window).total, square="1"),
+    Kind("northward_tilt", Basis.QUADRATIC, "1", "fall of the hillside toward the north", "−e",
+         lambda at, window: -at.fit(window).northward),
+    Kind("eastward_tilt", Basis.QUADRATIC, "1", "fall of the hillside toward the east", "−d",
+         lambda at, window: -at.fit(window).eastward),
 
     Kind("drainage_area", Basis.FLOW, "m2", "area that drains through the cell", "A",
          lambda at, _: at.layer("drainage_area"), reads=("drainage_area",)),
@@ -127,6 +140,10 @@ _KINDS = (
     Kind("height_above_stream", Basis.FLOW, "m", "height above the stream that it drains to",
          "z − z at the first stream cell downstream",
          lambda at, _: at.layer("height_above_stream"), reads=("height_above_stream",)),
+    Kind("stream_elevation", Basis.FLOW, "m", "elevation of the stream that it drains to",
+         "z at that cell",
+         lambda at, _: at.elevation - at.layer("height_above_stream"),
+         reads=("height_above_stream",)),
     Kind("flow_distance_to_stream", Basis.FLOW, "m", "distance along the flow to a stream",
          "length of the D8 path to that cell",
          lambda at, _: at.layer("flow_distance_to_stream"), reads=("flow_distance_to_stream",)),

@@ -67,10 +67,10 @@ def resolve(variables: str | Sequence[str], radii: Any, grid: "Grid") -> list[st
     names: list[str] = []
     for given in options.variables:
         name = re.sub(r"[\s-]+", "_", given.lower())
-        if name in SETS:
-            names += _expand(SETS[name].members, options.radii or SETS[name].radii(grid))
-        else:
-            names += _expand([name], options.radii or PAPER_RADII)
+        members = SETS[name](grid) if name in SETS else [name]
+        if name in SETS and options.radii:
+            members = [_split(member)[0] for member in members]
+        names += _expand(members, options.radii or PAPER_RADII)
     return [Variable.named(name, grid).name for name in dict.fromkeys(names)]
 
 

@@ -1,5 +1,7 @@
 """`terrain_variables`: predictors as a lazy Dataset."""
 
+import json
+import os
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -8,18 +10,20 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from lsscloud.errors import InputError
+from lsscloud import __version__
+from lsscloud.errors import InputError, redact
 from lsscloud.options.base import split_options
 from lsscloud.options.computing import ComputeOptions
 from lsscloud.options.reading import DemOptions
 from lsscloud.options.terrain import LayerOptions, TerrainOptions
 from lsscloud.sources.dem import open_dem
+from lsscloud.terrain.declarations import declarations
 from lsscloud.terrain.predictors import Predictors, halo_of, prepare
 from lsscloud.terrain.table import Basis
 from lsscloud.terrain.variables import Variable, resolve
 from lsscloud.tiling.grid import Grid, Tiling, Window
 from lsscloud.tiling.halos import Mosaic, Surroundings
-from lsscloud.tiling.passes import workspace
+from lsscloud.tiling.passes import Workspace, workspace
 from lsscloud.tiling.rasters import Raster
 
 
@@ -64,28 +68,69 @@ def terrain_variables(
     >>> terrain.relief_r1.values[1]
     array([10., 20., 20., 10.], dtype=float32)
     """
-    chosen, layers, reading, computing = split_options(
-        options | {"variables": variables}, TerrainOptions, LayerOptions, DemOptions, ComputeOptions
-    )
+    chosen, layers, reading, computing = _parse(options | {"variables": variables})
     dem = open_dem(dem, chunk=computing.chunk, **reading.given())
     grid, source = Grid.of(dem), dem.data
     names = resolve(chosen.variables, chosen.radii, grid)
     wanted = tuple(Variable.named(name, grid) for name in names)
     predictors = Predictors(grid, wanted, Mosaic([]), {})
-    if any(variable.kind.reads for variable in wanted) or any(layers.given().values()):
+    if any(variable.kind.reads for variable in wanted) or any(declarations(layers)):
         with workspace(grid, computing, isinstance(source, np.ndarray)) as work:
-            stored = work.ingest("elevation", source, np.nan, rim=max(halo_of(names, grid), 3))
-            predictors = prepare(work, stored, names, layers, stream_area_m2=chosen.stream_area)
-        source = source if isinstance(source, np.ndarray) else stored
+            predictors = _prepared(work, source, names, layers, chosen)
+        source = source if isinstance(source, np.ndarray) else predictors.elevation
 
-    if not predictors.variables:
-        raise InputError("No variable was asked for. Name some, or a set such as maxwell.")
     surroundings = Surroundings(Tiling.of(grid, computing.chunk), source, predictors.halo)
     predictors, arrays = replace(predictors, elevation=Mosaic([])), {}
     for group in _sharing_work(predictors.variables):
         planes = surroundings.map(partial(_planes, predictors.only(group)), group)
         arrays.update(zip(group, planes, strict=True))
     return grid.label({v.name: (arrays[v.name], v.attrs) for v in predictors.variables})
+
+
+def write_terrain(dem: Any, out: Any, *, overwrite: bool = False, **options: Any) -> dict[str, Any]:
+    """Write what `terrain_variables` gives to a Zarr store, a tile at a time, and describe it."""
+    from lsscloud.publish import cube
+    from lsscloud.publish.destination import default_scratch
+    from lsscloud.publish.store import MARK, staging
+
+    (chosen, layers, reading, computing), url = _parse(options), os.fspath(out)
+    dem = open_dem(dem, chunk=computing.chunk, **reading.given())
+    grid = Grid.of(dem)
+    names = resolve(chosen.variables, chosen.radii, grid)
+    computing = computing.model_copy(update={"scratch": computing.scratch or default_scratch(url)})
+    with staging(url, overwrite) as staged, workspace(grid, computing) as work:
+        predictors = _prepared(work, dem.data, names, layers, chosen)
+        record = {
+            "version": __version__,
+            "variables": predictors.names,
+            "dem": json.loads(dem.attrs["provenance"]),
+            "stream_area": chosen.stream_area,
+            "layers": [layer.provenance() for layer in declarations(layers)],
+        }
+        variables = {v.name: cube.Variable(np.float32, v.attrs) for v in predictors.variables}
+        store = cube.Cube.create(staged, work.tiling, variables, {MARK: record})
+        work.each_tile("write-variables", partial(_write, predictors, store))
+        work.scratch.discard()
+    place = {"shape": list(grid.shape), "cell_size_m": [grid.dx, grid.dy]}
+    return {"store": redact(url), "variables": predictors.names} | place
+
+
+def _parse(options: dict[str, Any]) -> tuple[Any, ...]:
+    groups = split_options(options, TerrainOptions, LayerOptions, DemOptions, ComputeOptions)
+    if not groups[0].variables and not any(declarations(groups[1])):
+        raise InputError("No variable was asked for. Name some, or a set such as maxwell.")
+    return groups
+
+
+def _prepared(
+    work: Workspace, cells: Any, names: list[str], layers: LayerOptions, chosen: TerrainOptions
+) -> Predictors:
+    elevation = work.ingest("elevation", cells, np.nan, rim=max(halo_of(names, work.grid), 3))
+    return prepare(work, elevation, names, layers, stream_area_m2=chosen.stream_area)
+
+
+def _write(predictors: Predictors, store: Any, tile: Window) -> None:
+    store.write(tile, dict(zip(predictors.names, predictors.planes(tile), strict=True)))
 
 
 def _sharing_work(variables: Sequence[Variable]) -> list[list[str]]:

@@ -67,8 +67,8 @@ def test_window_statistics_match_their_twins(z, cell, radius):
     expected = twins.of_window(z, *cell, twins.circle(radius))
     found = computed(as_dem(z, *cell), [f"{name}_r{radius}" for name in expected])
     for name, values in expected.items():
-        # A fourth root magnifies the float32 rounding of slope.
-        tolerance = 3e-3 if name == "slope_roughness" else 1e-6
+        # Slope is rounded to float32, which a difference and a fourth root magnify.
+        tolerance = {"slope_roughness": 3e-3, "slope_excess": 1e-5}.get(name, 1e-6)
         assert_allclose(found[f"{name}_r{radius}"], values, 1e-6, tolerance, err_msg=name)
 
 
@@ -109,6 +109,10 @@ def test_gentle_ground_at_8000_metres_loses_no_precision():
     storage = np.spacing(z.max()) ** 2 / 12
     assert_allclose(found["roughness_r7"], expected.pop("roughness"), 1e-6, 2 * storage)
     assert_allclose(found["elevation_std_r7"], expected.pop("elevation_std"), atol=2e-6)
+    last_bit_of_slope = np.spacing(found["mean_slope_r7"].max())
+    assert_allclose(
+        found["slope_excess_r7"], expected.pop("slope_excess"), atol=3 * last_bit_of_slope
+    )
     for name, values in expected.items():
         assert_allclose(found[f"{name}_r7"], values, 1e-5, 1e-8, err_msg=name)
 

@@ -72,7 +72,14 @@ def of_window(z, dx, dy, inside):
     slope = np.degrees(np.arctan(np.hypot(*gradient(z, dx, dy))))
     mean, variance, low, high = (over_window(z, inside, f) for f in (np.mean, np.var, min, max))
     span = np.where(high == low, np.inf, high - low)
+    padded = np.pad(z.astype(float), 1, constant_values=np.nan)
+    pairs = padded[:-2, 1:-1] + padded[2:, 1:-1], padded[1:-1, :-2] + padded[1:-1, 2:]
+    uneven = abs(z - sum(np.where(np.isnan(pair), 2.0 * z, pair) for pair in pairs) / 4)
     return {
+        "texture": over_window(uneven, inside, np.mean),
+        "slope_excess": slope - over_window(slope, inside, np.mean),
+        "height_above_lowest": z - low,
+        "depth_below_highest": high - z,
         "mean_slope": over_window(slope, inside, np.mean),
         "slope_roughness": np.sqrt(over_window(slope, inside, np.std)),
         "slope_position": z - mean,
@@ -112,6 +119,8 @@ def curvatures(a, b, c, d, e):
         "cross_sectional_curvature": -2 * across / g,
         "plan_curvature": 2 * across / g**1.5,
         "curvature": -2 * (a + b) + 0 * d,
+        "northward_tilt": -e,
+        "eastward_tilt": -d,
     }
 
 

@@ -1,0 +1,154 @@
+"""Terrain variables and distances, through `terrain_variables`."""
+
+import subprocess
+import tempfile
+from pathlib import Path
+
+import dask
+import geopandas as gpd
+import numpy as np
+import shapely
+import xarray as xr
+from rasterio.features import rasterize
+
+import lsscloud
+from benchmarks.timing import DATA, Row, best_of
+from lsscloud.tiling.grid import Grid
+
+SCOTLAND = DATA / "scotland-50m" / "dem.tif"
+RADII = (7, 11, 21)
+
+
+def highlands(size: int) -> xr.DataArray:
+    """A square of real terrain, in memory."""
+    dem = lsscloud.open_dem(SCOTLAND)
+    top, left = ((length - size) // 2 for length in dem.shape)
+    return dem[top : top + size, left : left + size].compute()
+
+
+def roads(dem: xr.DataArray, count: int) -> gpd.GeoSeries:
+    """Made-up winding lines, each about as long as the DEM is wide."""
+    rng, grid = np.random.default_rng(0), Grid.of(dem)
+    west, south, east, north = grid.bounds
+    heading = rng.uniform(0, 7, (count, 1)) + rng.normal(0, 0.2, (count, 200)).cumsum(axis=1)
+    steps = np.stack([np.sin(heading), np.cos(heading)], axis=-1) * (east - west) / 200
+    lines = rng.uniform((west, south), (east, north), (count, 1, 2)) + steps.cumsum(axis=1)
+    return gpd.GeoSeries(shapely.linestrings(lines), crs=grid.crs).clip(grid.bounds)
+
+
+def ours(dem: xr.DataArray, variables: object, threads: int = 1, **options: object) -> float:
+    with dask.config.set(num_workers=threads):
+        return best_of(lambda: lsscloud.terrain_variables(dem, variables, **options).compute())
+
+
+def opencv_maxwell(dem: xr.DataArray, curvatures: bool = True) -> list[np.ndarray]:
+    """The paper's variables from OpenCV filters and NumPy, with no care for edges or nodata."""
+    import cv2
+
+    cv2.setNumThreads(1)
+    z, size = dem.values, Grid.of(dem).dx
+    z64 = z.astype(np.float64)
+    p = cv2.Sobel(z, -1, 1, 0, scale=1 / (8 * size))
+    q = cv2.Sobel(z, -1, 0, 1, scale=-1 / (8 * size))
+    angle, aspect = np.arctan(np.hypot(p, q)), np.arctan2(-p, -q)
+    slope, sine, cosine = np.degrees(angle), np.sin(aspect), np.cos(aspect)
+    folded = np.abs(np.pi - np.abs(aspect % (2 * np.pi) - 1.25 * np.pi))
+    sin_l, cos_l = 0.84, 0.54
+    tilted = 0.607 * np.sin(folded) - (1.5 * np.cos(folded) + 0.262) * sin_l
+    out = [
+        slope,
+        np.degrees(np.arctan2(cv2.blur(sine, (3, 3)), cv2.blur(cosine, (3, 3)))) % 360,
+        size**2 / np.cos(angle),
+        -slope * cosine,
+        np.exp(-1.467 + 1.582 * cos_l * np.cos(angle) + tilted * np.sin(angle)),
+    ]
+    for radius in RADII:
+        u = np.arange(-radius, radius + 1.0)
+        disk = (u[:, None] ** 2 + u**2 <= radius**2).astype(np.uint8)
+        weights = disk / disk.sum()
+        mean, low = cv2.filter2D(z64, -1, weights), cv2.erode(z, disk)
+        span = np.maximum(cv2.dilate(z, disk) - low, 1e-30)
+        out += [cv2.filter2D(slope, -1, weights), z - mean, (z - low) / span, (mean - low) / span]
+        out.append(cv2.filter2D(z64 * z64, -1, weights) - mean * mean)
+        if curvatures:
+            x, level = u * size, np.full(u.size, 1 / u.size)
+            line, bow = x / (x @ x), x**2 - np.mean(x**2)
+            bow /= bow @ bow
+            pairs = ((bow, level), (level, bow), (line, line), (line, level), (level, line))
+            a, b, c, d, e = (cv2.sepFilter2D(z64, -1, *pair).astype(np.float32) for pair in pairs)
+            g = np.maximum(d * d + e * e, 1e-20)
+            along = -2 * (a * d * d + b * e * e + c * d * e) / g
+            across = -2 * (a + b) - along
+            out += [along, along / (1 + g) ** 1.5, across, -across / np.sqrt(g)]
+    return out
+
+
+def maxwell_against_opencv() -> Row:
+    dem = highlands(2048)
+    seconds, peer = ours(dem, "maxwell"), best_of(lambda: opencv_maxwell(dem), 2)
+    job, rate = "The 32 `maxwell` variables, 2048², one thread", dem.size / seconds / 1e6
+    return Row(job, seconds, "OpenCV and NumPy", peer, 2.5, f"{rate:.1f} M cells/s")
+
+
+def maxwell_against_saga() -> Row:
+    dem = highlands(640)
+    with tempfile.TemporaryDirectory() as folder:
+        dem.rio.to_raster(Path(folder, "dem.tif"))
+
+        def stack() -> None:
+            for radius in RADII:
+                command = (
+                    f"saga_cmd -f=q -c=1 ta_morphometry 23 -DEM dem.tif -SIZE {radius} -FEATURES "
+                    "f.sdat -PROFC a.sdat -PLANC b.sdat -LONGC c.sdat -CROSC d.sdat"
+                )
+                subprocess.run(command.split(), cwd=folder, check=True, capture_output=True)
+            opencv_maxwell(dem, curvatures=False)
+
+        peer = best_of(stack, 1)
+    job = "The 32 `maxwell` variables, 640², one thread"
+    return Row(job, ours(dem, "maxwell"), "SAGA and OpenCV", peer, 100)
+
+
+def maxwell_on_two_threads() -> Row:
+    dem = highlands(4096)
+    job = "The 32 `maxwell` variables, 4096², two threads"
+    return Row(job, ours(dem, "maxwell", 2), "lsscloud, one thread", ours(dem, "maxwell"), 1.7)
+
+
+def euclidean_distance() -> Row:
+    import cv2
+
+    cv2.setNumThreads(1)
+    dem = highlands(4096)
+    lines, grid = roads(dem, 40), Grid.of(dem)
+    # The peer is handed its cells ready burned.
+    burned = rasterize(lines, grid.shape, transform=grid.transform, all_touched=True)
+    clear = (burned == 0).astype(np.uint8)
+    peer = best_of(lambda: cv2.distanceTransform(clear, cv2.DIST_L2, cv2.DIST_MASK_PRECISE))
+    seconds = ours(dem, [], distance_to={"roads": lines})
+    return Row("Distance to 40 roads, 4096², one thread", seconds, "OpenCV", peer, 2)
+
+
+def cost_distance() -> Row:
+    from xrspatial import cost_distance as spread
+
+    dem = highlands(2048)
+    lines, grid = roads(dem, 10), Grid.of(dem)
+    # The peer is handed its inputs ready made. It takes a friction of 0 for a barrier.
+    friction = lsscloud.terrain_variables(dem, "slope").slope.clip(1e-6).compute()
+    sources = dem.copy(
+        data=rasterize(lines, grid.shape, transform=grid.transform, all_touched=True)
+    )
+    spread(sources[:9, :9], friction[:9, :9])
+    peer = best_of(lambda: spread(sources, friction), 2)
+    seconds = ours(dem, [], cost_distance_to={"roads": lines})
+    return Row("Cost distance to 10 roads, 2048², one thread", seconds, "xarray-spatial", peer, 3)
+
+
+JOBS = [
+    maxwell_against_opencv,
+    maxwell_against_saga,
+    maxwell_on_two_threads,
+    euclidean_distance,
+    cost_distance,
+]

@@ -1,0 +1,61 @@
+"""``lsscloud terrain``."""
+
+import time
+from typing import Annotated
+
+from lsscloud.cli.printing import Json, Overwrite, flat, given, report
+from lsscloud.options.computing import ComputeOptions
+from lsscloud.options.reading import DemOptions
+from lsscloud.options.terrain import LayerOptions, TerrainOptions
+from lsscloud.terrain.table import KINDS
+
+_HELP = """Write terrain variables and ancillary layers to a Zarr store.
+
+Variables: {single}.
+
+With a radius, as in roughness_r7 (cells) or roughness_r30m, or once for each of --radii: {windowed}.
+
+Parameters
+----------
+dem
+    A name from `lsscloud catalogs`, a STAC URL or file, a raster, a folder or glob of tiles,
+    or a Zarr store.
+out
+    Folder or URL for the store, such as terrain.zarr.
+"""
+
+
+def command(
+    dem: str,
+    out: str,
+    /,
+    *,
+    terrain: Annotated[TerrainOptions | None, flat("Variables")] = None,
+    layers: Annotated[LayerOptions | None, flat("Ancillary layers")] = None,
+    reading: Annotated[DemOptions | None, flat("Reading a DEM")] = None,
+    computing: Annotated[ComputeOptions | None, flat("Computing")] = None,
+    overwrite: Overwrite = False,
+    json: Json = False,
+) -> None:
+    start = time.perf_counter()
+    from lsscloud.workflow.terrain import write_terrain
+
+    result = write_terrain(
+        dem, out, overwrite=overwrite, **given(terrain, layers, reading, computing)
+    )
+    seconds, (height, width), names = (
+        time.perf_counter() - start,
+        result["shape"],
+        result["variables"],
+    )
+    text = (
+        f"Wrote {len(names)} variable{'s' * (len(names) > 1)} in {seconds:.1f} s ({width:,} × {height:,} cells of "
+        f"{max(result['cell_size_m']):.3g} m).\nStore: {result['store']}"
+    )
+    report(result | {"seconds": round(seconds, 2)}, text, json)
+
+
+command.__doc__ = _HELP.format(
+    single=", ".join(name for name, kind in KINDS.items() if not kind.windowed),
+    windowed=", ".join(name for name, kind in KINDS.items() if kind.windowed),
+)

@@ -1,0 +1,91 @@
+"""A tile's inputs, and the whole-tile arrays that its blocks share."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from lsscloud.kernels.slope import slope_degrees
+from lsscloud.kernels.windows import unevenness
+from lsscloud.tiling.grid import Grid, Window
+
+_BLOCK_CELLS, _BLOCK_WIDTH = 2**16, 1024
+
+
+@dataclass(frozen=True)
+class Patch:
+    """What was read for `window`: elevation with `halo` more cells around it, and other layers."""
+
+    grid: Grid
+    window: Window
+    halo: int
+    elevation: np.ndarray
+    layers: Mapping[str, np.ndarray]
+
+    @cached_property
+    def extent(self) -> Window:
+        """What `elevation` covers."""
+        return self.window.grown(self.halo)
+
+    def cropped(self, window: Window) -> "Patch":
+        around = window.grown(self.halo).within(self.extent)
+        elevation = np.ascontiguousarray(self.elevation[around])
+        layers = {name: cells[window.within(self.window)] for name, cells in self.layers.items()}
+        return Patch(self.grid, window, self.halo, elevation, layers)
+
+    def blocks(self) -> Iterator[Window]:
+        """Its window in pieces, wide ones, since the kernels vectorise along rows."""
+        window = self.window
+        width = -(-window.width // -(-window.width // _BLOCK_WIDTH))
+        height = _BLOCK_CELLS // width
+        for top in range(window.top, window.bottom, height):
+            for left in range(window.left, window.right, width):
+                yield Window(top, left, height, width).overlap(window)
+
+    @cached_property
+    def missing(self) -> np.ndarray:
+        return np.isnan(self.elevation)
+
+    @cached_property
+    def has_gaps(self) -> bool:
+        return bool(self.missing.any())
+
+    @cached_property
+    def valid(self) -> np.ndarray:
+        return np.logical_not(self.missing).astype(np.float32)
+
+    @cached_property
+    def zeroed_elevation(self) -> np.ndarray:
+        if not self.has_gaps:
+            return self.elevation
+        zeroed = self.elevation.copy()
+        np.copyto(zeroed, 0, where=self.missing)
+        return zeroed
+
+    @cached_property
+    def zeroed_slope(self) -> np.ndarray:
+        """One cell less on every side than `elevation`."""
+        slope = np.empty([size - 2 for size in self.elevation.shape], np.float32)
+        slope_degrees(self.elevation, self.grid.dx, self.grid.dy, slope)
+        np.copyto(slope, 0, where=self.missing[1:-1, 1:-1])
+        return slope
+
+    @cached_property
+    def unevenness(self) -> np.ndarray:
+        """Of the same cells as `zeroed_slope`, and 0 on missing ones too."""
+        out = np.empty([size - 2 for size in self.elevation.shape], np.float32)
+        unevenness(self.elevation, out)
+        return out
+
+    def bounds(self, part: Window, missing: bool) -> Window | None:
+        """The smallest window that holds all the missing, or all the valid, cells of `part`."""
+        gaps = self.missing[part.within(self.extent)]
+        if not (self.has_gaps and gaps.any()):
+            return None if missing else part
+        marked = gaps if missing else ~gaps
+        rows, columns = (np.flatnonzero(marked.any(axis=axis)) for axis in (1, 0))
+        if not rows.size:
+            return None
+        (top, bottom), (left, right) = rows[[0, -1]].tolist(), columns[[0, -1]].tolist()
+        return Window(part.top + top, part.left + left, bottom - top + 1, right - left + 1)
