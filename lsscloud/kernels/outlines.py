@@ -159,11 +159,8 @@ def find_shells(
                 row, column, best = (marks[hole] >> 32) - 1, marks[hole] & 0xFFFFFFFF, largest
                 for ring in range(first, last):
                     top, left, bottom, right = boxes[ring]
-                    if (
-                        0 < areas[ring] < areas[best]
-                        and top <= row < bottom
-                        and left <= column < right
-                    ):
+                    is_smaller = ring != largest and 0 < areas[ring] <= areas[best]
+                    if is_smaller and top <= row < bottom and left <= column < right:
                         inside, previous = False, rows[starts[ring + 1] - 1]
                         for index in range(starts[ring], starts[ring + 1]):
                             crosses = (rows[index] > row) != (previous > row)

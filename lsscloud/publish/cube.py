@@ -13,12 +13,13 @@ from numcodecs import blosc
 from zarr.codecs import BloscCodec
 from zarr.storage import MemoryStore
 
-from lsscloud.errors import ScratchError
+from lsscloud.errors import ScratchError, SourceError
 from lsscloud.publish.folders import Folder, failing_to
 from lsscloud.tiling.grid import Grid, Tiling, Window
 from lsscloud.tiling.rasters import paste
 
 _CODEC, _LEVEL = "lz4", 5
+_HEADER_BYTES = 16
 
 
 @dataclass(frozen=True)
@@ -84,21 +85,19 @@ class Cube:
             if whole != tile:
                 cells = paste(whole, [(tile, cells)], variable.dtype, variable.fill)
             data = blosc.compress(cells, _CODEC.encode(), _LEVEL, blosc.SHUFFLE)
-            self._put(self._key(name, tile), data)
+            self._put(_key(name, tile, self.chunks), data)
             checksums.append(xxhash.xxh3_64_intdigest(data))
         return np.array(checksums, np.uint64)
 
     def verify(self, tile: Window, checksums: np.ndarray) -> None:
         """Raise `ScratchError` unless the tile's chunks are as `write` left them."""
         for name, checksum in zip(self.variables, checksums, strict=True):
-            if xxhash.xxh3_64_intdigest(self.folder.read(self._key(name, tile)) or b"") != checksum:
+            key = _key(name, tile, self.chunks)
+            if xxhash.xxh3_64_intdigest(self.folder.read(key) or b"") != checksum:
                 raise ScratchError(
-                    f"The chunk {self._key(name, tile)} in {self.folder.url} is lost or damaged. "
+                    f"The chunk {key} in {self.folder.url} is lost or damaged. "
                     "Make sure that nothing else cleans that location, and run again."
                 )
-
-    def _key(self, name: str, tile: Window) -> str:
-        return f"{name}/c/{tile.top // self.chunks[0]}/{tile.left // self.chunks[1]}"
 
     def _put(self, key: str, data: bytes) -> None:
         path = f"{self.folder.path}/{key}"
@@ -110,22 +109,53 @@ class Cube:
 
 @dataclass(frozen=True)
 class StoredRaster:
-    """One variable of a finished cube, as a `Raster`."""
+    """One variable of a finished cube, as a `Raster`. A lost chunk is an error, not a hole."""
 
-    array: zarr.Array
+    folder: Folder
+    name: str
+    shape: tuple[int, ...]
+    chunks: tuple[int, ...]
+    dtype: np.dtype
+    fill: float
 
     def read(self, window: Window) -> np.ndarray:
-        inside = window.overlap(Window(0, 0, *self.array.shape))
-        cells = np.asarray(self.array[inside.slices])
-        if inside == window:
-            return cells
-        return paste(window, [(inside, cells)], cells.dtype, self.array.fill_value)
+        inside, (height, width) = window.overlap(Window(0, 0, *self.shape)), self.chunks
+        pieces = [
+            self._chunk(Window(top, left, height, width))
+            for top in range(inside.top // height * height, inside.bottom, height)
+            for left in range(inside.left // width * width, inside.right, width)
+            if 0 not in inside.shape
+        ]
+        return paste(window, pieces, self.dtype, self.fill)
+
+    def _chunk(self, extent: Window) -> tuple[Window, np.ndarray]:
+        key, cells = _key(self.name, extent, self.chunks), np.empty(self.chunks, self.dtype)
+        data = self.folder.read(key) or b""
+        # Blosc trusts the length in its own header, and would read past a shorter buffer.
+        if len(data) < _HEADER_BYTES or int.from_bytes(data[12:_HEADER_BYTES], "little") != len(
+            data
+        ):
+            raise SourceError(
+                f"The chunk {key} of {self.folder.url} is missing or cut short. "
+                "Copy the run again from its origin, or map it again."
+            )
+        blosc.decompress(data, cells)
+        return extent, cells
 
 
 def open_rasters(url: str) -> dict[str, StoredRaster]:
     """The variables of the cube at `url`."""
-    arrays = zarr.open_group(url, mode="r").arrays()
-    return {name: StoredRaster(array) for name, array in sorted(arrays) if array.ndim == 2}
+    return {
+        name: StoredRaster(
+            Folder(url), name, array.shape, array.chunks, array.dtype, array.fill_value
+        )
+        for name, array in sorted(zarr.open_group(url, mode="r").arrays())
+        if array.ndim == 2
+    }
+
+
+def _key(name: str, tile: Window, chunks: tuple[int, ...]) -> str:
+    return f"{name}/c/{tile.top // chunks[0]}/{tile.left // chunks[1]}"
 
 
 def geozarr_attrs(grid: Grid) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageColor, ImageDraw, ImageFont
+from PIL import Image, ImageChops, ImageColor, ImageDraw, ImageFont
 
 from lsscloud.publish.legend import NOT_ASSESSED_COLOUR, SCORE_COLOURS
 from lsscloud.publish.overview import Overview, hillshade
@@ -70,18 +70,23 @@ def _colours(steps: int) -> np.ndarray:
 
 
 def _panel(overview: Overview, kind: str, light: np.ndarray) -> Image.Image:
-    def fitted(cells: np.ndarray) -> np.ndarray:
-        image = Image.fromarray(cells.astype(np.uint8))
-        return np.asarray(image.resize(light.shape[::-1], Image.Resampling.NEAREST))
+    size, no_land = light.shape[::-1], np.isnan(overview.layers["elevation"])
+    # Averaging calms the speckle of a map that shrinks; one that grows keeps its cells sharp.
+    method = Image.Resampling.HAMMING if size[0] < no_land.shape[1] else Image.Resampling.NEAREST
 
-    index = np.nan_to_num(overview.layers[_SCORE + kind] * 253 + 0.5, nan=254)
-    index[np.isnan(overview.layers["elevation"])] = 255
-    index = fitted(index)
-    light = np.where(index == 255, 255, light)
+    def fitted(mask: np.ndarray) -> np.ndarray:
+        return np.asarray(Image.fromarray(mask).resize(size))
+
+    index = np.fmin(overview.layers[_SCORE + kind] * 253 + 0.5, 254).astype(np.uint8)  # NaN: 254
+    colours = Image.fromarray(index + no_land)
+    colours.putpalette(
+        np.vstack([_colours(254), _NOT_ASSESSED, _NO_LAND]).astype(np.uint8).tobytes()
+    )
+    light = np.where(fitted(no_land), 255, light)
     if (applicable := overview.layers.get(f"applicability_{kind}")) is not None:
         light = np.where(fitted(applicable == 0) & _stripes(light.shape), light // 3, light)
-    palette = np.vstack([_colours(254), _NOT_ASSESSED, _NO_LAND]).astype(np.uint16)
-    return Image.fromarray((palette[index] * light[..., None] // 255).astype(np.uint8))
+    shade = Image.fromarray(light.astype(np.uint8)).convert("RGB")
+    return ImageChops.multiply(colours.convert("RGB").resize(size, method), shade)
 
 
 def _stripes(shape: tuple[int, ...]) -> np.ndarray:
@@ -112,7 +117,7 @@ def _scale_bar(pen: ImageDraw.ImageDraw, right: int, top: int, per_metre: float)
     metres = max(power * factor for factor in (1, 2, 5) if power * factor <= most)
     pen.polygon([(right - 8, top - 6), (right - 15, top + 16), (right - 1, top + 16)], _INK)
     pen.text((right - 8, top + 21), "N", _INK, _font(13), anchor="ma")
-    end = right - 40
+    end = right - 56
     start = end - metres * per_metre
     pen.rectangle((start, top + 9, end, top + 16), "white", _INK)
     pen.rectangle((start, top + 9, (start + end) / 2, top + 16), _INK)

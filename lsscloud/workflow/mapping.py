@@ -147,8 +147,9 @@ def build_run(plan: Plan, scratch: Folder, folder: Folder) -> None:
         QUICKLOOK: partial(draw_quicklook, written.overview, plan.title, *_captions(plan)),
         REPORT: lambda: render_report(item, written.overview, batches, inventory).encode(),
     }
+    pictures = list(in_order("draw", list(jobs.values())))
     with failing_to(f"write to {folder.url}"):
-        for name, content in zip(jobs, in_order("draw", list(jobs.values())), strict=True):
+        for name, content in zip(jobs, pictures, strict=True):
             folder.write(name, content)
         record_sizes(item, folder)
         folder.write(destination.ITEM, json.dumps(item, indent=1, allow_nan=False).encode())
