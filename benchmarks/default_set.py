@@ -21,10 +21,10 @@ def skill(area: str) -> np.ndarray:
     """The AUC of slope alone, of `maxwell` and of `default`."""
     folder = DATA / area
     dem = lsscloud.open_dem(folder / "dem.tif").compute()
-    searched = {"mapped_area": path for path in folder.glob("study_area.gpkg")}
+    searched = next(folder.glob("study_area.gpkg"), None)
     rows = []
     for seed in range(SEEDS[area]):
-        options = searched | {"seed": seed, "split_variables": SPLIT_VARIABLES}
+        options = {"mapped_area": searched, "seed": seed, "split_variables": SPLIT_VARIABLES}
         maxwell, default = (
             lsscloud.train(dem, folder / "landslides.gpkg", variables=name, **options).skill
             for name in ("maxwell", "default")

@@ -13,7 +13,8 @@ _HELP = """Write terrain variables and ancillary layers to a Zarr store.
 
 Variables: {single}.
 
-With a radius, as in roughness_r7 (cells) or roughness_r30m, or once for each of --radii: {windowed}.
+With a radius, as in roughness_r7 (cells) or roughness_r30m, or once for each of --radii:
+{windowed}.
 
 Parameters
 ----------
@@ -49,8 +50,9 @@ def command(
         result["variables"],
     )
     text = (
-        f"Wrote {len(names)} variable{'s' * (len(names) > 1)} in {seconds:.1f} s ({width:,} × {height:,} cells of "
-        f"{max(result['cell_size_m']):.3g} m).\nStore: {result['store']}"
+        f"Wrote {len(names)} variable{'s' * (len(names) > 1)} in {seconds:.1f} s "
+        f"({width:,} × {height:,} cells of {max(result['cell_size_m']):.3g} m).\n"
+        f"Store: {result['store']}"
     )
     report(result | {"seconds": round(seconds, 2)}, text, json)
 

@@ -42,6 +42,25 @@ def _envelope(places: np.ndarray, heights: np.ndarray, kept: np.ndarray) -> int:
 
 
 @kernel
+def _thinned(places: np.ndarray, heights: np.ndarray, count: int, shown: np.ndarray) -> int:
+    """Drop the points that their two neighbours hide, and count the rest.
+
+    With no branch to mispredict, this is far quicker at the staircase of a slanting line than
+    `_envelope` is.
+    """
+    for i in range(count - 2):
+        shown[i + 1] = not _hidden(
+            places[i], heights[i], places[i + 1], heights[i + 1], places[i + 2], heights[i + 2]
+        )
+    shown[0] = shown[count - 1] = 1
+    size = np.uint64(0)
+    for i in range(count):
+        places[size], heights[size] = places[i], heights[i]
+        size += shown[i]
+    return np.int64(size)
+
+
+@kernel
 def nearest_to_segment(places: np.ndarray, squares: np.ndarray, length: float) -> np.ndarray:
     """Indices of the sites that are nearest somewhere on a line, between 0 and `length`.
 
@@ -83,7 +102,7 @@ def distance_to_sites(
     cursors, nearest, handover = np.empty(count, np.int64), np.empty(count), np.empty(count)
     places, heights, kept = np.empty(count), np.empty(count), np.empty(count, np.int64)
     firsts, owners = np.empty(count, np.uint32), np.empty(width + 1, np.uint32)
-    squares = np.empty(width)
+    squares, hidden = np.empty(width), np.empty(count, np.uint64)
     for column in range(count):
         cursors[column], handover[column] = starts[column] - 1, -np.inf
     for row in range(out.shape[0]):
@@ -96,7 +115,8 @@ def distance_to_sites(
         for column in range(count):
             places[column] = columns[column]
             heights[column] = stretch * (nearest[column] - row) ** 2 + columns[column] ** 2
-        size = _envelope(places, heights, kept)
+        size = _thinned(places, heights, count, hidden)
+        size = _envelope(places[:size], heights, kept)
 
         # Each site marks the first cell that it owns, and a running maximum spreads the marks.
         for site in range(size - 1):

@@ -20,7 +20,7 @@ from lsscloud.terrain.latitude import sine_of_latitude
 from lsscloud.terrain.patches import Patch
 from lsscloud.terrain.table import Basis
 from lsscloud.terrain.variables import Variable
-from lsscloud.tiling.grid import Window
+from lsscloud.tiling.grid import Grid, Window
 
 _TINY = np.finfo(np.float32).tiny
 
@@ -78,11 +78,12 @@ class Block:
     """The terms that the table's formulas are written in. Missing cells hold anything."""
 
     def __init__(self, patch: Patch, window: Window, variables: Sequence[Variable]) -> None:
-        self.grid, self.results = patch.grid, dict[Any, Any]()
+        self.grid: Grid = patch.grid
+        self.results: dict[Any, Any] = {}
         self._patch, self._window = patch, window
         # The variance comes with the mean, at twice the cost, so it has to be known beforehand.
         self._variances = {(v.kind.basis, v.window) for v in variables if v.kind.variance}
-        self.elevation = patch.elevation[window.within(patch.extent)]
+        self.elevation: np.ndarray = patch.elevation[window.within(patch.extent)]
 
     def layer(self, name: str) -> np.ndarray:
         return self._patch.layers[name][self._window.within(self._patch.window)]

@@ -80,8 +80,8 @@ def _declared(role: str, given: dict[str, Any]) -> Declaration:
     if fields["source"] is None or (isinstance(fields["source"], str) and not fields["source"]):
         raise InputError(f"A layer of {option} has no source. Write it as NAME=FILE.")
     if isinstance(fields["source"], str | os.PathLike):
-        fields["source"] = os.fspath(fields["source"])
-        file = posixpath.basename(fields["source"].partition("?")[0].replace("\\", "/").rstrip("/"))
+        fields["source"] = path = os.fspath(fields["source"])
+        file = posixpath.basename(path.partition("?")[0].replace("\\", "/").rstrip("/"))
         fields.setdefault("name", file.partition(".")[0])
     fields["name"] = slug(str(fields.get("name", "")))
     if not fields["name"]:

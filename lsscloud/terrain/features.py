@@ -7,7 +7,7 @@ import dask.array as da
 import numpy as np
 import shapely
 
-from lsscloud.sources import aligned
+from lsscloud.sources.aligned import open_presence, window_of
 from lsscloud.sources.burning import Burned
 from lsscloud.terrain.declarations import Declaration
 from lsscloud.tiling.grid import Grid, Tiling, Window
@@ -87,7 +87,7 @@ def raster_tiles(work: Workspace, layer: Declaration, beyond: bool) -> dict[Wind
     tiles = dict.fromkeys(tiling.tiles, inside)
     if not beyond:
         return tiles
-    extent = aligned.window_of(layer.source, grid, what=layer.what)
+    extent = window_of(layer.source, grid, what=layer.what)
     if extent.overlap(grid.window) == extent:
         return tiles
 
@@ -111,7 +111,7 @@ def raster_tiles(work: Workspace, layer: Declaration, beyond: bool) -> dict[Wind
 
 
 def _present(layer: Declaration, grid: Grid, chunk: int) -> da.Array:
-    return aligned.open_presence(layer.source, grid, chunk, what=layer.what)
+    return open_presence(layer.source, grid, chunk, what=layer.what)
 
 
 def _any_in(raster: Raster, tile: Window) -> Record:

@@ -26,6 +26,9 @@ from lsscloud.tiling.halos import Mosaic, Surroundings
 from lsscloud.tiling.passes import Workspace, workspace
 from lsscloud.tiling.rasters import Raster
 
+# Stands in for the elevation until each task is handed its own part.
+_UNREAD = Mosaic([])
+
 
 def terrain_variables(
     dem: Any, variables: str | Sequence[str] = "default", **options: Any
@@ -47,7 +50,8 @@ def terrain_variables(
     **options
         ``radii``, as in ``[3, 5]`` or ``["30m", "90m"]``; ``stream_area``; the ancillary layers
         ``distance_to``, ``cost_distance_to``, ``categories`` and ``continuous``, each a mapping of
-        names to files, GeoDataFrames or DataArrays; and the options for reading and computing.
+        names to files, GeoDataFrames or DataArrays; the options for reading a DEM; and those
+        for computing, which apply to the passes (and ``chunk`` to the result).
 
     Returns
     -------
@@ -73,14 +77,15 @@ def terrain_variables(
     grid, source = Grid.of(dem), dem.data
     names = resolve(chosen.variables, chosen.radii, grid)
     wanted = tuple(Variable.named(name, grid) for name in names)
-    predictors = Predictors(grid, wanted, Mosaic([]), {})
+    predictors = Predictors(grid, wanted, _UNREAD, {})
     if any(variable.kind.reads for variable in wanted) or any(declarations(layers)):
         with workspace(grid, computing, isinstance(source, np.ndarray)) as work:
             predictors = _prepared(work, source, names, layers, chosen)
         source = source if isinstance(source, np.ndarray) else predictors.elevation
 
     surroundings = Surroundings(Tiling.of(grid, computing.chunk), source, predictors.halo)
-    predictors, arrays = replace(predictors, elevation=Mosaic([])), {}
+    predictors = replace(predictors, elevation=_UNREAD)
+    arrays: dict[str, Any] = {}
     for group in _sharing_work(predictors.variables):
         planes = surroundings.map(partial(_planes, predictors.only(group)), group)
         arrays.update(zip(group, planes, strict=True))

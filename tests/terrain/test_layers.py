@@ -41,16 +41,31 @@ ROCKS = frame(
     ("given", "expected"),
     [
         ("data/Main Roads.gpkg", {"name": "main_roads", "source": "data/Main Roads.gpkg"}),
-        ("us=r.shp#kind=US,A 1", {"name": "us", "source": "r.shp", "column": "kind", "equals": ["US", "A 1"]}),
+        (
+            "us=r.shp#kind=US,A 1",
+            {"name": "us", "source": "r.shp", "column": "kind", "equals": ["US", "A 1"]},
+        ),
         ("a=all.gpkg#roads:", {"name": "a", "source": "all.gpkg", "layer": "roads"}),
-        ("b.geojson#soils:clay [%]", {"name": "b", "source": "b.geojson", "layer": "soils", "column": "clay [%]"}),
+        (
+            "b.geojson#soils:clay [%]",
+            {"name": "b", "source": "b.geojson", "layer": "soils", "column": "clay [%]"},
+        ),
         ("job #2/year=2020/r.zip", {"name": "r", "source": "job #2/year=2020/r.zip"}),
         (r"C:\gis\r.shp#kind", {"name": "r", "source": r"C:\gis\r.shp", "column": "kind"}),
-        ("https://host/r.fgb?sig=secret#kind", {"name": "r", "source": "https://host/r.fgb", "column": "kind"}),
-        ({"A": "year=2020/r.zip#kind"}, {"name": "a", "source": "year=2020/r.zip", "column": "kind"}),
-        ({"a": {"source": "r.zip", "column": "n", "equals": 4}}, {"name": "a", "source": "r.zip", "column": "n", "equals": ["4"]}),
+        (
+            "https://host/r.fgb?sig=secret#kind",
+            {"name": "r", "source": "https://host/r.fgb", "column": "kind"},
+        ),
+        (
+            {"A": "year=2020/r.zip#kind"},
+            {"name": "a", "source": "year=2020/r.zip", "column": "kind"},
+        ),
+        (
+            {"a": {"source": "r.zip", "column": "n", "equals": 4}},
+            {"name": "a", "source": "r.zip", "column": "n", "equals": ["4"]},
+        ),
     ],
-)  # fmt: skip
+)
 def test_a_layer_is_declared_as_text_or_as_a_mapping(given, expected):
     (layer,) = declarations(LayerOptions(distance_to=given))
     assert layer.provenance() == {"role": "distance_to"} | expected
@@ -97,25 +112,41 @@ def test_an_invalid_polygon_is_repaired():
     [
         ({"distance_to": {"roads": ROADS[:0]}}, "layer 'roads' is empty"),
         ({"distance_to": {"roads": DEM * 0}}, "layer 'roads' is empty"),
-        ({"distance_to": {"roads": ROADS.set_crs(None, allow_override=True)}}, "'roads' has no CRS"),
+        (
+            {"distance_to": {"roads": ROADS.set_crs(None, allow_override=True)}},
+            "'roads' has no CRS",
+        ),
         ({"distance_to": "missing.gpkg"}, "missing.gpkg does not exist"),
         ({"distance_to": ROADS}, "has no name"),
         ({"distance_to": "a="}, "has no source"),
         ({"distance_to": {"a": {"source": ROADS, "colum": "kind"}}}, "Did you mean column"),
         ({"distance_to": {"a": {"source": ROADS, "column": "kynd"}}}, "Did you mean kind"),
         ({"distance_to": {"a": {"source": ROADS, "equals": "US"}}}, "names no column"),
-        ({"distance_to": {"a": {"source": ROADS, "column": "kind", "equals": "Locl"}}}, "kind is 'Locl'.*Local"),
-        ({"distance_to": {"a": {"source": frame([shapely.Point(0, 0)] * 40, n=range(40)), "column": "n"}}}, "40 classes"),
+        (
+            {"distance_to": {"a": {"source": ROADS, "column": "kind", "equals": "Locl"}}},
+            "kind is 'Locl'.*Local",
+        ),
+        (
+            {
+                "distance_to": {
+                    "a": {"source": frame([shapely.Point(0, 0)] * 40, n=range(40)), "column": "n"}
+                }
+            },
+            "40 classes",
+        ),
         ({"categories": {"rock": ROCKS[2:][["rock", "geometry"]]}}, "'rock' has no value anywhere"),
         ({"categories": {"rock": ROCKS}}, "needs a column.*rock, clay"),
         ({"categories": {"rock": DEM}}, "not categories.*--continuous"),
         ({"categories": {"rock": {"source": DEM, "column": "a"}}}, "is a raster"),
-        ({"continuous": {"rock": {"source": ROCKS, "column": "rock"}}}, "'shale', which is not a number"),
+        (
+            {"continuous": {"rock": {"source": ROCKS, "column": "rock"}}},
+            "'shale', which is not a number",
+        ),
         ({"continuous": {"slope": DEM}}, "variable slope, and that name is taken"),
         ({"continuous": {"a": DEM}, "categories": {"A": DEM}}, "that name is taken"),
         ({}, "No variable was asked for"),
     ],
-)  # fmt: skip
+)
 def test_a_bad_layer_is_refused_by_name(options, message):
     with pytest.raises(InputError, match=message):
         terrain_variables(DEM, [], **options)

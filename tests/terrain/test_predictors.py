@@ -20,7 +20,8 @@ from tests.terrain import twins
 from tests.terrains import as_dem, hills
 
 FLOW_KINDS = [name for name, kind in KINDS.items() if kind.basis is Basis.FLOW]
-STEPS = {1: (0, 1), 2: (1, 1), 4: (1, 0), 8: (1, -1), 16: (0, -1), 32: (-1, -1), 64: (-1, 0), 128: (-1, 1)}  # fmt: skip
+CLOCKWISE_FROM_EAST = [(0, 1), (1, 1), (1, 0), (1, -1), (0, -1), (-1, -1), (-1, 0), (-1, 1)]
+STEPS = {2**turn: step for turn, step in enumerate(CLOCKWISE_FROM_EAST)}
 
 
 @pytest.fixture(scope="module")
