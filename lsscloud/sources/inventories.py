@@ -15,7 +15,7 @@ from lsscloud.options.inventory import InventoryOptions
 from lsscloud.sources.conditions import rows_meeting
 from lsscloud.sources.ground import Ground, area_around
 from lsscloud.sources.initiation import cells_under, initiation_cells
-from lsscloud.sources.locating import Placement, locate, name_of, on_grid
+from lsscloud.sources.placing import Placement, locate, name_of, on_grid
 from lsscloud.sources.tables import comparable, plain_name
 from lsscloud.sources.vectors import read_features
 from lsscloud.tiling.grid import Grid, Tiling
