@@ -48,6 +48,6 @@ def command(
     trained = train(dem, inventory, model, overwrite=overwrite, **options)
     files = {"model": redact(model), "samples": redact(samples_location(model))}
     result = files | trained.provenance()
-    del result["training_landslides"]
+    del result["training_landslides"]  # packed, and of use only to evaluate
     counts = describe_counts(trained.summary["sources"]["inventory"])
     report(result, f"{counts}\n{trained}\nSaved {' and '.join(files.values())}", as_json)

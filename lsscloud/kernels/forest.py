@@ -22,7 +22,7 @@ from lsscloud.kernels.vectors import load, splat, store
 ROWS = 512
 WORDS = ROWS // 64
 NO, YES, FIRST_SPLIT = 0, 1, 2
-FINE = 64
+FINE = 128
 #: Binary digits of a vote count.
 DIGITS = 16
 

@@ -63,7 +63,12 @@ class Logistic:
         rng, counts = np.random.default_rng(recipe.seed), sample.category_counts
         weights = np.where(sample.failed, 1.0, sample.absence_weight)
         if recipe.sampling == "balanced":
-            sample = sample.take(next(sample.balanced_sets(1, rng)))
+            rows = next(sample.balanced_sets(1, rng))
+            # A category that the draw missed would take the coefficient of the safest one.
+            for codes in sample.values[np.array(counts) > 0]:
+                present, first = np.unique(codes, return_index=True)
+                rows = np.append(rows, first[~np.isin(present, codes[rows])])
+            sample = sample.take(rows)
             weights = np.ones(sample.failed.size)
         design = terms(sample.values, counts).T
         # Rubin's Bayesian bootstrap, which unlike the plain one never loses a class or category.

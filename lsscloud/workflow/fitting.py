@@ -63,13 +63,18 @@ def fit(table: Any, label: str | None = None, positive: Any = None, **options: A
     rows = read_table(table)
     sample = read_sample(rows, columns)
     ground = {name: rows.attrs.get(name, default) for name, default in _GROUND.items()}
-    source = redact(os.fspath(table)) if isinstance(table, str | os.PathLike) else None
     landslides = None if sample.points is None else sample.points[sample.failed]
     with computing(where):
-        return build(sample, recipe, ground, landslides, {"table": source})
+        return build(sample, recipe, ground, landslides, {"table": source_name(table)})
+
+
+def source_name(source: Any) -> str | None:
+    """The path or URL of an input, without any token; None for one in memory."""
+    return redact(os.fspath(source)) if isinstance(source, str | os.PathLike) else None
 
 
 def threshold_columns(given: list[str] | None) -> list[str]:
+    """The names of the slope-relief threshold's two variables."""
     if given and len(given) != len(slope_relief.VARIABLES):
         raise InputError(
             "The slope-relief threshold takes two variables: slope in degrees, then relief in "
@@ -132,6 +137,7 @@ def _skill(
     scored = ~np.isnan(scores)
     failed, folds, scores = sample.failed[scored], folds[scored], scores[scored]
     tally = Tally.of(scores, failed)
+    by_slope = None if slope is None else Tally.of(slope[scored], failed)
     low, high = tally.interval(seed)
     return {
         "validation": "random" if sample.points is None else "spatial",
@@ -143,7 +149,9 @@ def _skill(
             roc_auc(failed[own], scores[own]) if 0 < failed[own].sum() < own.sum() else None
             for own in folds == np.unique(folds)[:, None]
         ],
-        "slope_auc": None if slope is None else roc_auc(failed, slope[scored]),
+        "slope_auc": by_slope and by_slope.auc,
+        "roc": np.round(tally.roc(), 4).tolist(),
+        "slope_roc": by_slope and np.round(by_slope.roc(), 4).tolist(),
         "unscored_rows": int((~scored).sum()),
     }
 

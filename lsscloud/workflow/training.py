@@ -24,14 +24,13 @@ from lsscloud.options.terrain import LayerOptions, TerrainOptions
 from lsscloud.options.training import ModelOptions, TrainOptions
 from lsscloud.sources.dem import open_dem
 from lsscloud.sources.inventories import Inventory, read_inventory
-from lsscloud.sources.locating import name_of
 from lsscloud.terrain.predictors import Predictors, halo_of, prepare, values_at
 from lsscloud.terrain.variables import resolve
 from lsscloud.tiling.grid import Grid
 from lsscloud.tiling.passes import Workspace, workspace
 from lsscloud.tiling.rasters import Raster
 from lsscloud.tiling.streaming import sample as cells_of
-from lsscloud.workflow.fitting import build, threshold_columns
+from lsscloud.workflow.fitting import build, source_name, threshold_columns
 
 OPTIONS = (
     ModelOptions,
@@ -121,7 +120,7 @@ def train(
         }
         sources = {
             "dem": json.loads(dem.attrs["provenance"]),
-            "inventory": {"source": name_of(inventory, "inventory"), **landslides.counts},
+            "inventory": {"source": source_name(inventory), **landslides.counts},
         }
         points = np.column_stack([grid.x[landslides.columns], grid.y[landslides.rows]])
         slope = sample.select(["slope"]).values[0]
@@ -156,7 +155,8 @@ def _cell_sample(
     count, weight = landslides.rows.size, 1.0
     absences = landslides.absences
     if absences is None:
-        wanted = MOST_ABSENCES if recipe.sampling == "all" else recipe.forests * count
+        sets = 1 if recipe.kind == "logistic" else recipe.forests
+        wanted = MOST_ABSENCES if recipe.sampling == "all" else sets * count
         absences = landslides.draw_absences(max(min(wanted, MOST_ABSENCES), count), recipe.seed)
         if recipe.sampling == "all" and absences[0].size >= MOST_ABSENCES:
             weight = max(landslides.count_clear_cells() / absences[0].size, 1.0)
