@@ -59,7 +59,9 @@ class Burned:
         near = self.clipped(window)
         if not len(near):
             return np.full(window.shape, self.fill, self.dtype)
-        return np.append(near._values, np.array(self.fill, self.dtype))[near._indices(window)]
+        if self.dtype == bool and not self.fill and near._values.all():
+            return near._indices(window) >= 0
+        return np.append(near._values, np.array(self.fill, self.dtype)).take(near._indices(window))
 
     def _indices(self, window: Window) -> np.ndarray:
         """For each cell, the last part that covers it, or -1."""

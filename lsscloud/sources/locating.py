@@ -1,188 +1,195 @@
-"""The user's features on a grid, from a vector file or from a table with coordinate columns."""
+"""Working out what kind of thing a source is, and opening its pieces."""
 
-import logging
 import os
-import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+import posixpath
+from collections import Counter
+from dataclasses import dataclass, field
 from typing import Any
 
-import geopandas as gpd
-import numpy as np
-import pandas as pd
-import pyproj
-import shapely
+import xarray as xr
 
-from lsscloud.errors import InputError
-from lsscloud.sources import tables
-from lsscloud.sources.vectors import read_features
-from lsscloud.tiling.grid import Grid
-
-log = logging.getLogger(__name__)
-
-_DEGREES = pyproj.CRS.from_epsg(4326)
-_TRIM = "(?:coord|coordinate|koord|utm|wgs84|dd|deg|degrees|decimal|point|pt|gps|m)*"
-#: Names of coordinate columns, the surest first.
-_AXES = (
-    ("lon|long|lng|longitude|longitud", "lat|latitude|latitud"),
-    ("x|east|easting", "y|north|northing"),
-    ("e", "n"),
+from lsscloud.errors import InputError, nearest, redact
+from lsscloud.sources import catalogs
+from lsscloud.sources.arrays import array_pieces, choose_variable
+from lsscloud.sources.catalogs import Catalog
+from lsscloud.sources.decoding import Meaning, Tally
+from lsscloud.sources.fetching import (
+    REQUESTS,
+    Access,
+    Missing,
+    absolute,
+    is_local,
+    is_web,
+    suffix_of,
+    version_of,
 )
+from lsscloud.sources.listings import RASTER_SUFFIXES, Entry, is_pattern, tiles_in
+from lsscloud.sources.pieces import Piece
+from lsscloud.sources.projections import Box
+from lsscloud.sources.stac import Stac, join
+
+_STAC_ROOTS = ("catalog.json", "collection.json")
+_ZARR_ROOTS = {"zarr.json", ".zgroup"}
 
 
-@dataclass(frozen=True)
-class Placement:
-    """What the user said about where a file's features are, and the options that say it."""
+@dataclass
+class Source:
+    """Pieces that are at hand, or a catalog in which to find them."""
 
-    crs: str | None
-    layer: str | None
-    coordinates: Sequence[str]
-    #: As in ``--inventory-crs``, ``--inventory-layer``.
-    option: str
+    name: str
+    meaning: Meaning
+    tally: Tally = field(default_factory=Tally)
+    stac: Stac | None = None
+    pieces: dict[str, Piece] = field(default_factory=dict)
 
+    def find(self, box: Box | None) -> list[Piece]:
+        """All pieces so far, with any more that the catalog has within a box in degrees."""
+        if self.stac is not None:
+            catalog = self.stac.catalog
+            self.open_files(self.stac.find(box), Access(catalog.storage, catalog.token_url))
+        return list(self.pieces.values())
 
-def name_of(source: Any, what: str) -> str:
-    """How messages call an input: "The inventory slides.csv"."""
-    return f"The {what} {os.fspath(source)}" if _is_location(source) else f"The {what}"
+    def open_files(self, entries: list[Entry], access: Access) -> None:
+        from lsscloud.sources.files import RasterFile
 
+        new = {entry.url: entry for entry in entries if entry.url not in self.pieces}
+        each = map if all(map(is_local, new)) else REQUESTS.map
+        files = each(lambda entry: RasterFile.open(entry, access, self.meaning), new.values())
+        self.pieces.update(zip(new, files, strict=True))
 
-def locate(source: Any, grid: Grid, what: str, placement: Placement) -> gpd.GeoDataFrame:
-    """Features in their own CRS; a table's row without coordinates has no geometry."""
-    name, crs = name_of(source, what), _parse_crs(placement)
-    if _is_location(source):
-        is_table = tables.suffix_of(source) in tables.TEXT_SUFFIXES + tables.WORKBOOK_SUFFIXES
-    else:
-        is_table = isinstance(source, pd.DataFrame) and not isinstance(source, gpd.GeoDataFrame)
-    if not is_table:
-        try:
-            return read_features(
-                source,
-                None,
-                what=what,
-                layer=placement.layer,
-                source_crs=crs,
-            )
-        except InputError as error:
-            remedies = {"has no CRS": "crs", "several layers": "layer"}
-            for cause, option in remedies.items():
-                if cause in str(error):
-                    raise InputError(f"{error} Or give --{placement.option}-{option}.") from None
-            raise
-
-    table = tables.read_table(source, placement.layer)
-    columns, says_degrees = _coordinate_columns(table, placement.coordinates, name)
-    x, y = (tables.numbers(table[column], name) for column in columns)
-    placed = np.isfinite(x) & np.isfinite(y)
-    if not placed.any():
-        raise InputError(f"{name} is empty. Give a table with at least one pair of coordinates.")
-    if crs is None:
-        crs = _likely_crs(x[placed], y[placed], says_degrees, grid, name, placement.option)
-    points = np.where(placed, shapely.points(x, y), None)
-    table = table.drop(columns="geometry", errors="ignore")
-    return gpd.GeoDataFrame(table, geometry=points, crs=crs)
+    def open_array(self, array: Any, variable: str | None, version: str | None = None) -> None:
+        if isinstance(array, xr.Dataset):
+            array = choose_variable(array, self.name, variable)
+        layers = array_pieces(array, self.name, self.meaning, self.tally, version)
+        self.pieces.update({str(index): piece for index, piece in enumerate(layers)})
 
 
-def on_grid(features: gpd.GeoDataFrame, grid: Grid, name: str, option: str) -> np.ndarray:
-    """The valid geometries in the grid's CRS, refused with the likely cause if none is on it."""
-    west, south, east, north = shapely.bounds(features.geometry.to_numpy()).T
-    x, y, crs = (west + east) / 2, (south + north) / 2, features.crs
-    shapes = features.geometry.to_numpy()
-    if not crs.equals(grid.crs, ignore_axis_order=True):
-        shapes = features.geometry.to_crs(grid.crs).to_numpy()
-    west, south, east, north = shapely.bounds(shapes).T
-    left, bottom, right, top = grid.bounds
-    touching = (west < right) & (east >= left) & (south <= top) & (north > bottom)
-    touching &= np.isfinite(west) & np.isfinite(east)
-    if touching.any():
-        return shapes
-    if _count_inside(y, x, crs, grid):
-        remedy = (
-            "Its coordinates are swapped: x must be easting or longitude, and y northing or "
-            "latitude. Swap them, or name a table's columns in that order with --coordinates."
-        )
-    else:
-        fitting = (other for other in (grid.crs, _DEGREES) if _count_inside(x, y, other, grid))
-        other = next(fitting, None)
-        remedy = (
-            f"It was read as {crs.name}, but its coordinates fit {other.name}: its CRS is "
-            f"probably wrong. Give the true one with --{option}-crs."
-            if other
-            else f"It lies around {np.nanmedian(x):.7g}, {np.nanmedian(y):.7g} in {crs.name}, "
-            f"and the area around {_centre(grid, crs)}. Check that they are of the same place, "
-            f"and its CRS (--{option}-crs)."
-        )
-    raise InputError(f"{name} has nothing inside the area. {remedy}")
+def locate(given: Any, meaning: Meaning, asset: str | None = None, has_aoi: bool = True) -> Source:
+    """The source that a name, path, URL, list of files, array or pystac object stands for."""
+    if isinstance(given, xr.DataArray | xr.Dataset):
+        source = Source("array", meaning)
+        source.open_array(given, asset)
+        return source
+    if isinstance(given, str | os.PathLike):
+        return _locate_url(given, meaning, asset, has_aoi)
+    if (
+        getattr(given, "STAC_OBJECT_TYPE", None) in ("Catalog", "Collection")
+        and given.get_self_href()
+    ):
+        return _locate_url(given.get_self_href(), meaning, asset, has_aoi)
+
+    members = list(given) if hasattr(given, "__iter__") and not isinstance(given, dict) else [given]
+    if members and all(isinstance(member, str | os.PathLike) for member in members):
+        return _tiles("list of files", [Entry(absolute(path)) for path in members], meaning)
+    if members and all(isinstance(m, dict) or hasattr(m, "geometry") for m in members):
+        return Source("STAC items", meaning, stac=_stac_of_objects(members, asset))
+    raise InputError(
+        f"The {meaning.what} is a {type(given).__name__}, which does not say where it lies. "
+        "Give a path, a URL, a catalog name or a georeferenced DataArray."
+    )
 
 
-def _is_location(source: Any) -> bool:
-    return isinstance(source, str | os.PathLike)
+def _stac_of_objects(members: list[Any], asset: str | None) -> Stac:
+    items = []
+    for member in members:
+        if not isinstance(member, dict):
+            member = member.clone()
+            member = member.make_asset_hrefs_absolute() if member.get_self_href() else member
+            member = member.to_dict(transform_hrefs=False)
+        items += member.get("features", [member])
+    return Stac(Catalog(url="", asset=asset), {"type": "FeatureCollection", "features": items})
 
 
-def _parse_crs(placement: Placement) -> pyproj.CRS | None:
+def _locate_url(given: Any, meaning: Meaning, asset: str | None, has_aoi: bool) -> Source:
+    url, known, access = absolute(given), catalogs.files(), Access()
+    name = redact(url)
+    if isinstance(given, str) and given.lower() in known:
+        name, url = given.lower(), str(known[given.lower()])
     try:
-        return None if placement.crs is None else pyproj.CRS.from_user_input(placement.crs)
-    except pyproj.exceptions.CRSError:
+        kind, url = _kind(url, access)
+    except Missing:
+        is_name = meaning.is_elevation and not {"/", "."} & set(os.fspath(given))
+        hint = (
+            f"Nor is it a catalog. {nearest(str(given), known)}" if is_name else "Check the path."
+        )
+        raise InputError(f"The {meaning.what} {os.fspath(given)} does not exist. {hint}") from None
+
+    source = Source(name, meaning)
+    if kind == "tiles":
+        return _tiles(name, tiles_in(url, access), meaning)
+    if kind == "file":
+        source.open_files([Entry(url)], access)
+    elif kind == "zarr":
+        source.open_array(_open_zarr(url, access), asset, _listing_version(url, access))
+    else:
+        catalog = _catalog(url, kind, access)
+        if catalog.needs_aoi and not has_aoi:
+            raise InputError(f"{name} is too large to map whole. Give an area with --aoi.")
+        source.stac = Stac(catalog.model_copy(update={"asset": asset or catalog.asset}))
+    return source
+
+
+def _catalog(url: str, kind: str, access: Access) -> Catalog:
+    if kind == "catalog file":
+        catalog = Catalog.from_toml(access.read(url), url)
+        return catalog.model_copy(update={"url": join(url, catalog.url)})
+    same = (catalog for catalog in catalogs.catalogs().values() if catalog.url == url.rstrip("/"))
+    return next(same, Catalog(url=url))
+
+
+def _kind(url: str, access: Access) -> tuple[str, str]:
+    """One of file, tiles, zarr, stac and catalog file, with the URL to open it by."""
+    suffix = suffix_of(url)
+    by_suffix = {".json": "stac", ".geojson": "stac", ".toml": "catalog file", ".zarr": "zarr"}
+    if is_web(url) and suffix == ".zarr":
+        return "zarr", url
+    if is_web(url) and suffix not in (*RASTER_SUFFIXES, *by_suffix):
+        start = access.read(url, 0, 64).lstrip()[:1]
+        return {b"{": "stac", b"<": "tiles"}.get(start, "file"), url
+    try:
+        info = access.call(url, lambda fs, path: fs.info(path))
+    except Missing:
+        if is_pattern(url):
+            return "tiles", url
+        raise
+    if info["type"] != "directory":
+        return by_suffix.get(suffix, "file"), url
+    paths = access.call(url, lambda fs, path: fs.ls(path, detail=False))
+    names = set(map(posixpath.basename, paths))
+    for root in _STAC_ROOTS:
+        if root in names:
+            return "stac", f"{url.rstrip('/')}/{root}"
+    return "zarr" if names & _ZARR_ROOTS else "tiles", url
+
+
+def _tiles(name: str, entries: list[Entry], meaning: Meaning) -> Source:
+    source = Source(name, meaning)
+    source.open_files(entries, Access())
+    pieces = source.pieces.values()
+    grounds = [tuple(f"{edge:.7g}" for edge in piece.footprint.bounds) for piece in pieces]
+    ground, count = Counter(grounds).most_common(1)[0]
+    if count > 1:
+        twins = [
+            posixpath.basename(p.name) for p, g in zip(pieces, grounds, strict=True) if g == ground
+        ]
         raise InputError(
-            f"--{placement.option}-crs {placement.crs!r} is not a CRS. Give one like EPSG:4326."
-        ) from None
+            f"{' and '.join(twins[:3])} in {name} cover the same ground, so they are not tiles of "
+            f"one {meaning.what}. Give one file, or a pattern such as 'dem_*.tif'."
+        )
+    return source
 
 
-def _coordinate_columns(
-    table: pd.DataFrame, named: Sequence[str], name: str
-) -> tuple[list[Any], bool]:
-    """The x and y columns, and whether their names say that they are degrees."""
+def _open_zarr(url: str, access: Access) -> xr.Dataset:
+    def opened(fs: Any, path: str) -> xr.Dataset:
+        # Only a store that cannot be listed needs its metadata consolidated.
+        options = {} if is_local(url) else {"storage_options": fs.storage_options}
+        return xr.open_zarr(url, decode_coords="all", consolidated=is_web(url), **options)
 
-    def called(axis: str) -> list[Any]:
-        pattern = re.compile(f"{_TRIM}(?:{axis}){_TRIM}")
-        return [column for column, bare in bare_names.items() if pattern.fullmatch(bare)]
-
-    # A unit may follow in brackets.
-    bare_names = {
-        column: tables.plain_name(re.split(r"[(\[（]", str(column))[0]) for column in table
-    }
-    if len(named) == 2:
-        columns = [tables.find_column(table, column, name) for column in named]
-        return columns, columns[0] in called("|".join(_AXES[0]))
-    for axes in _AXES:
-        xs, ys = map(called, axes)
-        if len(xs) == len(ys) == 1 and not named:
-            return [*xs, *ys], axes == _AXES[0]
-    raise InputError(
-        f"{name} has no clear pair of coordinate columns among {', '.join(map(str, table))}. "
-        "Name them with --coordinates X,Y, easting or longitude first."
-    )
+    return access.call(url, opened)
 
 
-def _likely_crs(
-    x: np.ndarray, y: np.ndarray, says_degrees: bool, grid: Grid, name: str, option: str
-) -> pyproj.CRS:
-    """WGS 84 or the grid's CRS, whichever puts a table's points on the grid."""
-    are_degrees = np.median(np.abs(x)) <= 360 and np.median(np.abs(y)) <= 180
-    if says_degrees and are_degrees:
-        return _DEGREES
-    for east, north in ((x, y), (y, x)):  # swapped ones are refused later, as that
-        for crs in (grid.crs, _DEGREES):
-            if _count_inside(east, north, crs, grid):
-                log.warning(
-                    "%s states no CRS; it is read as %s, which fits the area. "
-                    "If that is wrong, give --%s-crs.",
-                    *(name, crs.name, option),
-                )
-                return crs
-    raise InputError(
-        f"{name} has no CRS, and its coordinates, around {np.median(x):.7g}, {np.median(y):.7g}, "
-        f"fall outside the area both as degrees and in {grid.crs.name}. "
-        f"Give its CRS with --{option}-crs, and check that it is of the same place."
-    )
-
-
-def _count_inside(x: np.ndarray, y: np.ndarray, crs: pyproj.CRS, grid: Grid) -> int:
-    x, y = pyproj.Transformer.from_crs(crs, grid.crs, always_xy=True).transform(x, y)
-    west, south, east, north = grid.bounds
-    return int(((west <= x) & (x < east) & (south < y) & (y <= north)).sum())
-
-
-def _centre(grid: Grid, crs: pyproj.CRS) -> str:
-    west, south, east, north = grid.bounds
-    to_theirs = pyproj.Transformer.from_crs(grid.crs, crs, always_xy=True)
-    return "{:.7g}, {:.7g}".format(*to_theirs.transform((west + east) / 2, (south + north) / 2))
+def _listing_version(url: str, access: Access) -> str | None:
+    if is_web(url):
+        return None
+    files = access.call(url, lambda fs, path: fs.find(path, detail=True))
+    return " ".join(version_of(info) for _, info in sorted(files.items()))

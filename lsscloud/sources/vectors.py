@@ -1,27 +1,22 @@
 """Vector layers as users keep them, in the CRS of the grid."""
 
 import os
-import posixpath
-import tempfile
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
-import fsspec
 import geopandas as gpd
 import numpy as np
 import pyogrio
 import pyproj
 import shapely
-from fsspec.implementations.local import LocalFileSystem
 
-from lsscloud.errors import InputError, SourceError, nearest
+from lsscloud.errors import InputError, nearest
+from lsscloud.sources.fetching import Access, Missing, suffix_of
 from lsscloud.tiling.grid import Grid
 
 _PARQUET = (".parquet", ".geoparquet", ".pq")
-_SHAPEFILE_PARTS = (".shx", ".dbf", ".prj", ".cpg")
 _IN_ARCHIVES = (".shp", ".gpkg", ".geojson", ".fgb", ".gml", ".kml", ".tab")
 _UNREADABLE = (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError, zipfile.BadZipFile)
 
@@ -58,7 +53,7 @@ def read_features(
 
 def layer_names(source: Any) -> list[str]:
     """The layers of a file that have geometries; none for GeoParquet or a GeoDataFrame."""
-    if _in_memory(source) or os.fspath(source).lower().endswith(_PARQUET):
+    if _in_memory(source) or suffix_of(os.fspath(source)) in _PARQUET:
         return []
     with _local_copy(os.fspath(source), f"The file {os.fspath(source)}") as path:
         return list(_layers(path))
@@ -112,26 +107,12 @@ def _layers(path: str) -> dict[str, tuple[str, str]]:
 def _local_copy(url: str, name: str) -> Iterator[str]:
     """A path that GDAL can open, with read failures inside the block put in the user's terms."""
     try:
-        filesystem, path = fsspec.url_to_fs(url)
-        if isinstance(filesystem, LocalFileSystem):
-            os.stat(path)
+        with Access().local_copy(url) as path:
             yield path
-            return
-        with tempfile.TemporaryDirectory(prefix="lsscloud-") as folder:
-            bare, mark, query = path.partition("?")
-            copy = Path(folder, posixpath.basename(bare))
-            copy.write_bytes(filesystem.cat_file(path))
-            for suffix in _SHAPEFILE_PARTS if copy.suffix.lower() == ".shp" else ():
-                suffix = suffix.upper() if copy.suffix.isupper() else suffix
-                if filesystem.exists(part := bare[:-4] + suffix + mark + query):
-                    copy.with_suffix(suffix).write_bytes(filesystem.cat_file(part))
-            yield str(copy)
-    except FileNotFoundError:
+    except Missing:
         raise InputError(f"{name} does not exist. Check the path.") from None
     except _UNREADABLE as error:
         raise InputError(f"{name} cannot be read as a vector file: {error}") from None
-    except OSError as error:
-        raise SourceError(f"{name} cannot be read: {error}. Check access to it.") from None
 
 
 def _reprojected(shapes: gpd.GeoSeries, crs: Any, name: str) -> gpd.GeoSeries:

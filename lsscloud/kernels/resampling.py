@@ -1,0 +1,168 @@
+"""Sampling a source at the cells of another grid.
+
+A position is a (row, column) of the source's whole lattice, with cell centres at whole numbers.
+Positions come from nodes on every `spacing`-th cell of the whole grid, and the corner of the
+source window is subtracted only from whole numbers. So no result depends on the tiling.
+"""
+
+import numpy as np
+from numba import uintp
+
+from lsscloud.kernels.compiling import inline, kernel
+
+#: Source cells beyond a position that sampling may look at.
+REACH = 3
+# Settles a position that lies on a cell border, whichever way it was rounded.
+_HALF = 0.5 + 1e-7
+
+
+@inline
+def _at(cells: np.ndarray, row: int, column: int) -> float:
+    inside = 0 <= row < cells.shape[0] and 0 <= column < cells.shape[1]
+    return np.float64(cells[uintp(row), uintp(column)]) if inside else np.nan
+
+
+@inline
+def _bilinear(cells: np.ndarray, top: int, left: int, y: float, x: float) -> float:
+    """NaN unless all four cells around the position are known."""
+    north, west = np.floor(y), np.floor(x)
+    row, column = north - top, west - left
+    if not (0 <= row < cells.shape[0] - 1 and 0 <= column < cells.shape[1] - 1):
+        return np.nan
+    i, j, one = uintp(int(row)), uintp(int(column)), uintp(1)
+    above, below = np.float64(cells[i, j]), np.float64(cells[i + one, j])
+    above += (x - west) * (cells[i, j + one] - above)
+    below += (x - west) * (cells[i + one, j + one] - below)
+    return above + (y - north) * (below - above)
+
+
+@inline
+def _rise(cells: np.ndarray, row: int, column: int, down: int, across: int) -> float:
+    """The rise over the next cell. Where that is missing, the gentler of the two rises before it.
+
+    So a smooth slope is carried on to the edge of the data, and a sea cliff is not.
+    """
+    here, behind = _at(cells, row, column), _at(cells, row - down, column - across)
+    ahead = _at(cells, row + down, column + across) - here
+    if ahead == ahead:
+        return ahead
+    last, before = here - behind, behind - _at(cells, row - 2 * down, column - 2 * across)
+    if not last * before > 0:
+        return 0.0
+    return last if abs(last) < abs(before) else before
+
+
+@kernel
+def _beside_gap(cells: np.ndarray, top: int, left: int, y: float, x: float) -> float:
+    """The plane through the cell that holds the position; NaN if that cell is missing."""
+    near_y, near_x = np.floor(y + _HALF), np.floor(x + _HALF)
+    if not (0 <= near_y - top < cells.shape[0] and 0 <= near_x - left < cells.shape[1]):
+        return np.nan
+    row, column = int(near_y) - top, int(near_x) - left
+    value = _at(cells, row, column)
+    if value != value:
+        return value
+    value += abs(y - near_y) * _rise(cells, row, column, 1 if y > near_y else -1, 0)
+    return value + abs(x - near_x) * _rise(cells, row, column, 0, 1 if x > near_x else -1)
+
+
+@inline
+def _row_positions(
+    nodes: np.ndarray, spacing: int, row: int, left: int, positions: np.ndarray
+) -> None:
+    """Fill `positions` for one row of cells. `row` and `left` count from the first node."""
+    above, down = row // spacing, (row % spacing) / spacing
+    for axis in range(2):
+        upper, lower, line = nodes[axis, above], nodes[axis, above + 1], positions[axis]
+        for node in range(upper.size - 1):
+            start = upper[node] + down * (lower[node] - upper[node])
+            end = upper[node + 1] + down * (lower[node + 1] - upper[node + 1])
+            step, first = (end - start) / spacing, node * spacing - left
+            for column in range(max(first, 0), min(first + spacing, line.size)):
+                line[uintp(column)] = start + (column - first) * step
+
+
+@kernel
+def interpolate(
+    out: np.ndarray,
+    positions: np.ndarray,
+    nodes: np.ndarray,
+    spacing: int,
+    corner: tuple[int, int],
+    cells: np.ndarray,
+    top: int,
+    left: int,
+    to_edge: bool,
+) -> None:
+    """Fill the NaN cells of `out` bilinearly; with `to_edge`, the data's outer half cell too.
+
+    `corner` is the first cell of `out`, counted from the first node. `positions` is room for a row.
+    """
+    for row in range(out.shape[0]):
+        _row_positions(nodes, spacing, corner[0] + row, corner[1], positions)
+        for column in range(out.shape[1]):
+            if out[row, column] != out[row, column]:
+                y, x = positions[0, column], positions[1, column]
+                value = _bilinear(cells, top, left, y, x)
+                if to_edge and value != value:
+                    value = _beside_gap(cells, top, left, y, x)
+                out[row, column] = value
+
+
+@kernel
+def interpolate_points(points: np.ndarray, cells: np.ndarray, top: int, left: int) -> np.ndarray:
+    """The same at scattered positions, to the edge of the data."""
+    out = np.empty(points.shape[1])
+    for index in range(out.size):
+        y, x = points[0, index], points[1, index]
+        value = _bilinear(cells, top, left, y, x)
+        out[index] = value if value == value else _beside_gap(cells, top, left, y, x)
+    return out
+
+
+@kernel
+def pick(
+    out: np.ndarray,
+    doubtful: np.ndarray,
+    positions: np.ndarray,
+    nodes: np.ndarray,
+    spacing: int,
+    corner: tuple[int, int],
+    cells: np.ndarray,
+    top: int,
+    left: int,
+    tolerance: float,
+) -> None:
+    """Fill the NaN cells of `out` from the source cell that holds them.
+
+    Those within `tolerance` of a source cell's border are only marked `doubtful`.
+    """
+    for row in range(out.shape[0]):
+        _row_positions(nodes, spacing, corner[0] + row, corner[1], positions)
+        for column in range(out.shape[1]):
+            y, x = positions[0, column] + _HALF, positions[1, column] + _HALF
+            if out[row, column] == out[row, column] or not abs(y) + abs(x) < 1e15:
+                continue
+            if min(abs(y - np.rint(y)), abs(x - np.rint(x))) < tolerance:
+                doubtful[row, column] = True
+            else:
+                out[row, column] = _at(cells, int(np.floor(y)) - top, int(np.floor(x)) - left)
+
+
+@kernel
+def average(fine: np.ndarray, factor: int, out: np.ndarray) -> None:
+    """The mean of each `factor` × `factor` block.
+
+    A sample counts only with the one opposite it, so that the mean of a block which is cut by a
+    coast still belongs to its centre, and slopes stay true there.
+    """
+    for row in range(out.shape[0]):
+        for column in range(out.shape[1]):
+            top, left, total, count = row * factor, column * factor, 0.0, 0
+            for i in range(factor):
+                near, far = fine[uintp(top + i)], fine[uintp(top + factor - 1 - i)]
+                for j in range(factor):
+                    pair = np.float64(near[uintp(left + j)]) + far[uintp(left + factor - 1 - j)]
+                    total += pair if pair == pair else 0.0
+                    count += 2 * (pair == pair)
+            out[row, column] = total / count
