@@ -1,0 +1,102 @@
+"""A forest's predictions, its training, and a map made with it."""
+
+import os
+import tempfile
+from functools import cache
+
+import numpy as np
+import pandas as pd
+
+import lsscloud
+from benchmarks.timing import DATA, LSSCLOUD, Row, best_of, whole_process
+
+CATEGORIES = ["steve", "dspm", "drain"]
+TARGET_CELLS_PER_SECOND = 0.8e6
+
+
+def _rows(count: int, noise: float) -> pd.DataFrame:
+    """Rows of the forest paper's table, with a share of `noise` to make any number distinct."""
+    table = pd.read_csv(DATA / "wv-maxwell-table" / "lsm_data2.csv")
+    table = table.sample(count, replace=count > len(table), random_state=0)
+    quantities = table.columns.difference(["class", *CATEGORIES])
+    table[quantities] *= np.random.default_rng(0).normal(1, noise, (count, quantities.size))
+    return table.reset_index(drop=True)
+
+
+@cache
+def _papers_forest():
+    return lsscloud.fit(_rows(3000, 0), categorical=CATEGORIES)
+
+
+def _predictions(job: str, model, rows: int, peer: str, predict, target: float) -> Row:
+    """The peer gets its rows as a ready float32 array; lsscloud gets the DataFrame."""
+    table = _rows(rows, 0.1)
+    encoded = np.ascontiguousarray(model.encode(table))
+    seconds = best_of(lambda: model.predict(table))
+    note = f"{rows / seconds / 1e3:,.0f} k rows/s"
+    return Row(job, seconds, peer, best_of(lambda: predict(encoded), 2), target, note)
+
+
+def predict_scikit_learn() -> Row:
+    model = _papers_forest()
+    job = "Forest of 500 trees on 3,000 rows: 100,000 predictions, one thread"
+    return _predictions(job, model, 100_000, "scikit-learn", model.estimator.predict_proba, 10)
+
+
+def predict_daal4py() -> Row:
+    import daal4py
+    import treelite
+
+    daal4py.daalinit(1)
+    model = _papers_forest()
+    peer = daal4py.mb.convert_model(treelite.sklearn.import_model(model.estimator))
+    return _predictions("The same", model, 100_000, "daal4py", peer.predict, 5)
+
+
+def predict_large_forest() -> Row:
+    table = _rows(100_000, 0.1)
+    # Labels as noisy as a real inventory's, which make for deep trees.
+    flipped = np.random.default_rng(1).random(len(table)) < 0.1
+    table["class"] = (table["class"] == "slopeD") ^ flipped
+    model = lsscloud.fit(table, categorical=CATEGORIES, trees=50, folds=2, split_variables=6)
+    job = "Forest of 50 trees on 100,000 rows: 100,000 predictions, one thread"
+    return _predictions(job, model, 100_000, "scikit-learn", model.estimator.predict_proba, 2)
+
+
+def fit_tuned_forest() -> Row:
+    from sklearn.ensemble import RandomForestClassifier
+    from sklearn.model_selection import GridSearchCV
+
+    from lsscloud.models.tuning import candidates
+
+    table = _rows(3000, 0)
+    seconds = best_of(lambda: lsscloud.fit(table, categorical=CATEGORIES), 1)
+    grid = {"max_features": candidates(table.shape[1] - 1)}
+    # Time is linear in trees, and the peer's whole search would take many minutes.
+    search = GridSearchCV(RandomForestClassifier(20, n_jobs=-1), grid)
+    peer = 25 * best_of(lambda: search.fit(table.drop(columns="class"), table["class"]), 1)
+    job = "`fit`: tune, cross-validate and grow 500 trees on 3,000 rows"
+    note = "lsscloud tunes on small forests; the peer ran 20 trees, scaled by 25"
+    return Row(job, seconds, "scikit-learn's GridSearchCV", peer, note=note)
+
+
+def map_with_forest() -> Row:
+    area, dem = DATA / "pakistan-balakot", DATA / "scotland-50m" / "dem.tif"
+    with tempfile.TemporaryDirectory() as folder:
+        model = os.path.join(folder, "forest.model")
+        lsscloud.train(area / "dem.tif", area / "landslides.gpkg", model, resolution=50)
+        command = [*LSSCLOUD, "map", dem, os.path.join(folder, "run"), "--model", model]
+        seconds, gib = whole_process(command)
+    cells = lsscloud.open_dem(dem).size
+    job = "`map` of 48 M cells with 500 trees on Balakot's landslides, whole process"
+    note = f"{cells / seconds / 1e6:.2f} M cells/s, {gib:.2f} GiB"
+    return Row(job, seconds, "0.8 M cells/s", cells / TARGET_CELLS_PER_SECOND, 1, note)
+
+
+JOBS = [
+    predict_scikit_learn,
+    predict_daal4py,
+    predict_large_forest,
+    fit_tuned_forest,
+    map_with_forest,
+]
