@@ -42,6 +42,8 @@ def link_catchments(flow, stream, land):
     feeders = np.bincount(target[stream.ravel()[source]], minlength=stream.size)
     ends = np.ones(stream.size, bool)
     ends[source] = stream.ravel()[source] & (feeders[target] > 1)
+    # Basins must not nest, so the network is cut below each link.
+    flow.source, flow.target = source[~ends[source]], target[~ends[source]]
     outlets = np.flatnonzero(ends & land.ravel())
     return flow.drainagebasins(outlets).z.astype("int32")
 

@@ -1,4 +1,4 @@
-from lsscloud.cli import main
+from lsscloud.cli import script
 
 if __name__ == "__main__":
-    main()
+    script()

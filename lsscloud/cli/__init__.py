@@ -1,49 +1,66 @@
 """The command line: argument parsing and printing, nothing else."""
 
+import gc
 import sys
 from collections.abc import Sequence
 
-from cyclopts import App, Parameter
+from cyclopts import App, CycloptsError, Parameter
+from pydantic import ValidationError
 
 from lsscloud import __version__
 from lsscloud.cli.printing import fail, start_logging
-from lsscloud.errors import LsscloudError
+from lsscloud.errors import InputError, LsscloudError
+from lsscloud.options.base import explain
 
-#: Each is the function ``command`` of the module with its name.
-COMMANDS = (
-    "demo",
-    "map",
-    "terrain",
-    "train",
-    "evaluate",
-    "study",
-    "summarize",
-    "export",
-    "run",
-    "catalogs",
-)
-_USAGE_ERROR, _INTERRUPTED = 2, 130
+#: Each is the function ``command`` of the module with its name, imported only when it is chosen.
+COMMANDS = {
+    "demo": "Run the whole job offline, on real terrain.",
+    "map": "Map susceptibility: a cube, slope units and a report.",
+    "terrain": "Compute terrain variables.",
+    "train": "Train a model on a landslide inventory.",
+    "evaluate": "Score every model of a run against an inventory.",
+    "study": "Find which variables, windows and sample sizes matter.",
+    "summarize": "Give susceptibility for each parcel, road or district.",
+    "export": "Write COGs, a GeoPackage and QGIS styles.",
+    "run": "Run a pipeline file.",
+    "catalogs": "List the DEM collections that have a name.",
+}
+_INTERRUPTED = 130
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run one command, and exit with its code."""
-    from cyclopts import CycloptsError
-
     app = App(
         name="lsscloud",
         help="Landslide susceptibility maps from public elevation data.",
         version=__version__,
-        default_parameter=Parameter(negative=(), show_default=True),
+        default_parameter=Parameter(negative=()),
         result_action="return_value",
     )
-    for order, name in enumerate(COMMANDS):
-        app.command(f"lsscloud.cli.{name}:command", name=name, sort_key=order)
+    for order, (name, summary) in enumerate(COMMANDS.items()):
+        app.command(f"lsscloud.cli.{name}:command", name=name, help=summary, sort_key=order)
     start_logging()
     try:
-        app(arguments, exit_on_error=False)
-    except CycloptsError:
-        sys.exit(_USAGE_ERROR)
+        app(arguments, exit_on_error=False, print_error=False)
+    except CycloptsError as error:
+        invalid = error.__cause__
+        fail(
+            InputError(
+                explain(invalid, "--") if isinstance(invalid, ValidationError) else str(error)
+            )
+        )
     except LsscloudError as error:
         fail(error)
     except KeyboardInterrupt:
         sys.exit(_INTERRUPTED)
+
+
+def script() -> None:
+    """`main` as the whole life of a process."""
+    # Imports make a million lasting objects. Searching them for garbage, early and at exit, would
+    # take a fifth of a small run.
+    gc.set_threshold(100_000, 20, 20)
+    try:
+        main()
+    finally:
+        gc.freeze()

@@ -5,18 +5,21 @@ import logging
 import sys
 from typing import Annotated, Any, NoReturn
 
-from cyclopts import Parameter
+from cyclopts import Group, Parameter
 
 from lsscloud.errors import LsscloudError, redact
 from lsscloud.options.base import Options
 
-Json = Annotated[bool, Parameter(name="--json", help="Print the result as JSON.")]
-Overwrite = Annotated[bool, Parameter(help="Replace an earlier result.")]
+Json = Annotated[
+    bool, Parameter(name="--json", help="Print the result as JSON.", show_default=False)
+]
+Overwrite = Annotated[bool, Parameter(help="Replace an earlier result.", show_default=False)]
 
 
 def flat(group: str) -> Parameter:
     """Marks a group of options whose fields become ``--options`` under one help heading."""
-    return Parameter(name="*", group=group)
+    # A value may start with a minus sign, as western longitudes do.
+    return Parameter(name="*", group=Group.create_ordered(group), allow_leading_hyphen=True)
 
 
 def given(*groups: Options | None) -> dict[str, Any]:

@@ -1,9 +1,30 @@
 """The two ways in which a function is compiled."""
 
+import logging
 from collections.abc import Callable
 from typing import Any
 
 import numba
+from numba.core import event
+
+log = logging.getLogger(__name__)
+
+
+class _SayWhy(event.Listener):
+    """Explains the wait, once, when a kernel is not in the cache."""
+
+    said = False
+
+    def on_start(self, started: event.Event) -> None:
+        if not self.said and started.data["dispatcher"].py_func.__module__.startswith("lsscloud"):
+            self.said = True
+            log.info("Compiling kernels for this machine. Later runs reuse them and start at once.")
+
+    def on_end(self, ended: event.Event) -> None:
+        pass
+
+
+event.register("numba:compile", _SayWhy())
 
 
 def kernel(function: Callable[..., Any]) -> Any:

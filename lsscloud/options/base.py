@@ -52,13 +52,15 @@ class Options(BaseModel):
         return {name: getattr(self, name) for name in self.model_fields_set}
 
 
-def explain(error: ValidationError) -> str:
-    """One sentence for each wrong value."""
-    return " ".join(
-        f"Option {'.'.join(map(str, fault['loc'][:1])) or 'values'}: "
-        f"{fault['msg'].removeprefix('Value error, ').rstrip('.')} (got {fault['input']!r:.80})."
-        for fault in error.errors()
-    )
+def explain(error: ValidationError, dashes: str = "") -> str:
+    """One sentence for each wrong value, naming options as the command line does with `dashes`."""
+    sentences = []
+    for fault in error.errors():
+        name = str(fault["loc"][0]) if fault["loc"] else "values"
+        name = dashes + name.replace("_", "-") if dashes else name
+        cause = fault["msg"].removeprefix("Value error, ").rstrip(".?")
+        sentences.append(f"Option {name}: {cause} (got {fault['input']!r:.80}).")
+    return " ".join(sentences)
 
 
 def split_options(given: dict[str, Any], *groups: type[Options]) -> tuple[Any, ...]:

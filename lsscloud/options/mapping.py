@@ -1,8 +1,8 @@
 """Options of `map`."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, Field, field_validator
+from pydantic import BeforeValidator, Field, SkipValidation, field_validator
 
 from lsscloud.errors import nearest
 from lsscloud.options.base import CommaSeparated, OneOrMany, Options, path_as_text
@@ -12,13 +12,13 @@ LEAST_STREAM_CELLS = 20
 EXTRA_LAYERS = ("slope", "upslope_slope", "filled", "flow_direction", "drainage_area", "stream")
 
 #: A path or URL; from Python also the object itself, such as a GeoDataFrame or a model.
-Source = Annotated[Any, BeforeValidator(path_as_text)]
+Source = Annotated[str, SkipValidation, BeforeValidator(path_as_text)]
 
 
 class MapOptions(Options):
     model: Annotated[list[Source], OneOrMany] = Field(["morphometric"], min_length=1)
     """`morphometric`, or a trained model's file. Repeat it for several."""
-    layers: Annotated[list[str], CommaSeparated] = Field([])
+    layers: Annotated[list[str], CommaSeparated] = Field(default_factory=list)
     """More layers for the cube, or `all`: slope, upslope_slope, filled, flow_direction,
     drainage_area, stream."""
     stream_area: float | None = Field(None, gt=0)
@@ -34,11 +34,11 @@ class MapOptions(Options):
     """How the levels are averaged: by each domain's area, or equally."""
     units: Source = "catchments"
     """Slope units: `catchments`, `half-basins`, or a raster or polygon file."""
-    streams: Source = None
+    streams: Source | None = None
     """Mapped streams, as lines or a raster, to buffer in place of those from drainage area."""
-    routing_dem: Source = None
+    routing_dem: Source | None = None
     """A conditioned DEM to route flow on. Slope still comes from the raw one."""
-    inventory: Source = None
+    inventory: Source | None = None
     """Landslides to score the maps against, and to cut the classes by, in the report."""
     title: str | None = Field(None, max_length=200)
     """Title of the pictures, the report and the STAC item."""

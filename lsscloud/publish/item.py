@@ -29,7 +29,7 @@ def make_item(
     west, south, east, north = grid.bounds
     to_degrees = pyproj.Transformer.from_crs(grid.crs, "OGC:CRS84", always_xy=True)
     bbox = list(to_degrees.transform_bounds(*grid.bounds))
-    reference = grid.crs.to_json_dict()
+    dem, reference = facts["dem"], grid.crs.to_json_dict()
     now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
     versions = {"lsscloud": __version__, "python": platform.python_version()}
     versions |= {name: version(name) for name in _LIBRARIES}
@@ -38,6 +38,8 @@ def make_item(
         "title": title,
         "description": "Relative landslide susceptibility from 0 to 1. It ranks ground within "
         "this map and is not a yearly probability. NaN means not assessed, never safe.",
+        "license": dem.get("license") or "other",
+        "providers": [{"name": dem["credit"], "roles": ["producer"]}] if dem.get("credit") else [],
         "datetime": now,
         "created": now,
         "gsd": max(grid.dx, grid.dy),
@@ -80,7 +82,7 @@ def make_item(
         "bbox": bbox,
         "geometry": footprint(*bbox),
         "properties": properties,
-        "links": [],
+        "links": [{"rel": "license", "href": dem["license_url"]}] if dem.get("license_url") else [],
         "assets": {
             key: {"href": f"./{name}", "type": media_type, "roles": [role], "title": label}
             for key, (name, media_type, role, label) in _ASSETS.items()

@@ -13,10 +13,10 @@ from dask.base import tokenize
 
 from lsscloud import __version__
 from lsscloud.errors import redact
+from lsscloud.sources.fetching import version_of
 
 #: Goes up whenever the same inputs would give another map or other scratch records.
 METHOD_VERSION = 1
-_SIGNS_OF_CHANGE = ("size", "mtime", "ETag", "etag", "LastModified", "last_modified", "generation")
 
 
 def recorded(value: Any) -> Any:
@@ -57,7 +57,7 @@ def content_of(source: Any) -> Any:
     except (OSError, ValueError, ImportError):
         return redact(url)  # a keyword, or a file whose reader will say what is wrong with it
     return [
-        [redact(name), *(str(info.get(sign)) for sign in _SIGNS_OF_CHANGE)]
+        [redact(name), version_of(info)]
         for name, info in sorted(files.items())
         if info["type"] == "file" and not name.endswith((".aux.xml", "-wal", "-shm"))
     ]

@@ -1,7 +1,6 @@
 """A map before any cell is computed: its inputs opened and checked, and its fingerprint."""
 
 import json
-import os
 from dataclasses import astuple, dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -29,7 +28,6 @@ GROUPS = DemOptions, MapOptions, LayerOptions, InventoryOptions, ComputeOptions
 
 @dataclass(frozen=True)
 class Plan:
-    source: Any
     dem: xr.DataArray
     reading: DemOptions
     options: MapOptions
@@ -49,7 +47,7 @@ class Plan:
             if model is not None:
                 model.check(Grid.of(dem), layers)
         buffer_halo(Grid.of(dem), options.stream_buffer)
-        return cls(source, dem, reading, options, layers, landslides, computing, models)
+        return cls(dem, reading, options, layers, landslides, computing, models)
 
     @cached_property
     def grid(self) -> Grid:
@@ -73,8 +71,6 @@ class Plan:
     def fingerprint(self) -> str:
         """Changes with the sources' content, the parameters and the methods, and nothing else."""
         options, landslides = self.options, self.landslides
-        # An array keeps its attributes when it is edited, so only its values can be trusted.
-        cells = None if isinstance(self.source, str | os.PathLike) else content_of(self.dem)
         files = [options.domains, options.units, options.streams, options.routing_dem]
         files += [
             options.inventory,
@@ -85,7 +81,7 @@ class Plan:
         files += [self.reading.aoi, [layer.source for layer in declarations(self.layers)]]
         trained = [model and model.digest for model in self.models.values()]
         grid = astuple(self.grid)
-        return digest(self.dem_provenance, cells, grid, self.parameters, content_of(files), trained)
+        return digest(self.dem_provenance, grid, self.parameters, content_of(files), trained)
 
 
 def _open_models(sources: list[Any]) -> dict[str, "TrainedModel | None"]:

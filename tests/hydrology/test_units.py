@@ -1,5 +1,6 @@
 import math
 from collections import Counter
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -114,6 +115,6 @@ def test_basins_nest_and_are_of_about_their_levels_area(basins):
     for level, area_km2 in zip(levels, domains.BASIN_AREAS_KM2, strict=False):
         typical = np.median(np.bincount(level[level >= 0])[level[level >= 0]]) * 0.25**2
         assert 0.6 * area_km2 < typical < 1.7 * area_km2
-    for finer, coarser in zip(levels, levels[1:], strict=False):
+    for finer, coarser in pairwise(levels):
         pairs = np.unique(np.stack([finer, coarser])[:, finer >= 0], axis=1)
         assert pairs.shape[1] == np.unique(pairs[0]).size

@@ -1,0 +1,77 @@
+"""The main job: against the peer chain, at ten times the size, and on worker processes."""
+
+import shutil
+import sys
+import uuid
+from functools import cache
+from pathlib import Path
+
+import rasterio
+from affine import Affine
+from distributed import Client
+
+import lsscloud
+from benchmarks.inputs import FOLDER, SCOTLAND
+from benchmarks.timing import LSSCLOUD, Row, best_of, whole_process
+
+CHAIN = "peer chain"
+
+
+def command(dem, *options, runs=2):
+    """Seconds and GiB of the quickest of some runs of ``lsscloud map``."""
+    return min(_in_new_folder([*LSSCLOUD, "map", dem], options) for _ in range(runs))
+
+
+def chain(dem):
+    return _in_new_folder([sys.executable, Path(__file__).with_name("peer_chain.py"), dem])
+
+
+def _in_new_folder(start, options=()):
+    out = FOLDER / uuid.uuid4().hex
+    try:
+        return whole_process([*start, out, *options])
+    finally:
+        shutil.rmtree(out, ignore_errors=True)
+
+
+@cache
+def copies(count):
+    """A folder of tiles: Scotland `count` times, two abreast."""
+    folder = FOLDER / f"scotland-{count}"
+    folder.mkdir()
+    for number in range(count):
+        with rasterio.open(shutil.copyfile(SCOTLAND, folder / f"{number}.tif"), "r+") as tile:
+            tile.transform @= Affine.translation(number % 2 * tile.width, number // 2 * tile.height)
+    return folder
+
+
+def scotland():
+    (seconds, memory), (peer, peer_memory) = command(SCOTLAND, runs=3), chain(SCOTLAND)
+    note = f"{memory:.2f} GiB against {peer_memory:.1f}"
+    return Row("`map`, Scotland (48 M cells)", seconds, CHAIN, peer, 5, note)
+
+
+def ten_times():
+    (seconds, memory), (small, _) = command(copies(10), runs=1), command(SCOTLAND)
+    return Row("`map`, 480 M cells", seconds, "11 × 48 M cells", 11 * small, 1, f"{memory:.2f} GiB")
+
+
+def half_basins():
+    catchments, halves = (command(SCOTLAND, "--units", u) for u in ("catchments", "half-basins"))
+    job, note = "`map --units half-basins`, Scotland", f"{halves[1]:.2f} GiB"
+    return Row(job, halves[0], "1.5 × catchments", 1.5 * catchments[0], 1, note)
+
+
+def worker_processes():
+    def on_cluster(workers):
+        settings = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+        with Client(n_workers=workers, **settings):
+            lsscloud.demo(chunk=64)  # so that every worker has loaded its kernels
+            out = FOLDER / "cluster"
+            return best_of(lambda: lsscloud.map_susceptibility(SCOTLAND, out, overwrite=True), 2)
+
+    job = "`map_susceptibility`, Scotland, two worker processes"
+    return Row(job, on_cluster(2), "one worker process", on_cluster(1), 1.7)
+
+
+JOBS = [scotland, ten_times, half_basins, worker_processes]
