@@ -73,7 +73,8 @@ def take_census(
     groups = by_tile(tiling, cells)
     jobs = (partial(_pick, layers, window, rows[at], columns[at]) for window, at in groups)
     picked = pd.concat(stream("score-landslides", jobs, len(groups)))
-    picked = picked.iloc[np.argsort(np.concatenate([at for _, at in groups]))]
+    order = np.argsort(np.concatenate([at for _, at in groups]))
+    picked = picked.iloc[np.repeat(order, inventory.per_cell)]
     at_landslides = {name: picked[name].to_numpy() for name in scores}
 
     fixed = {kind: np.r_[_EVEN_CUTS, emd_edges(), limits] for kind, limits in breaks.items()}

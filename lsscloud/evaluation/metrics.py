@@ -110,11 +110,18 @@ class Tally:
         area, landslides = self.histograms()
         return float(np.cumsum(area - landslides).sum() / EMD_BINS)
 
-    def success_rate(self, points: int = 101) -> np.ndarray:
-        """The share of landslides in the highest-scoring 0%, 1%, ... 100% of the ground."""
-        area = np.cumsum(np.r_[0, (self.landslides + self.others)[::-1]])
-        caught = np.cumsum(np.r_[0, self.landslides[::-1]])
-        return np.interp(np.linspace(0, 1, points), area / area[-1], caught / caught[-1])
+    def success_rate(self) -> list[float]:
+        """The share of landslides in the highest-scoring 0%, 1%, ... 100% of all the ground."""
+        return self._caught_by(self.landslides + self.others)
+
+    def roc(self) -> list[float]:
+        """The same by shares of the others alone, which stand for the ground in a sample."""
+        return self._caught_by(self.others)
+
+    def _caught_by(self, ground: np.ndarray) -> list[float]:
+        area, caught = (np.cumsum(np.r_[0, counts[::-1]]) for counts in (ground, self.landslides))
+        curve = np.interp(np.linspace(0, 1, 101), area / area[-1], caught / caught[-1])
+        return curve.round(4).tolist()
 
     def balanced(self) -> "Tally":
         """The tally that a sample with as many others as landslides has on average."""

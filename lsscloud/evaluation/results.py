@@ -58,8 +58,6 @@ class Evaluation(dict[str, Any]):
                 f"{name} was trained on {'all' if seen == used else f'{seen:,} of'} these "
                 "landslides, so they cannot show its skill."
             )
-            if (skill := entry["cross_validation"]) and skill.get("auc") is not None:
-                text += f" {cross_validated(skill)}"
         else:
             verdict = "better than" if test["difference"] > 0 else "worse than"
             text = (
@@ -69,12 +67,18 @@ class Evaluation(dict[str, Any]):
                 f"({p_value(test['p'])})."
             )
             if seen:
-                text += f" That leaves out the {seen:,} landslides it was trained on."
+                text += (
+                    f" That is on {test['landslides']:,} landslides, leaving out {seen:,} that "
+                    "trained it or adjoin one that did."
+                )
             elif seen is None:
                 text += (
                     " It was fitted to a table without places, so this is its skill only if that "
                     "table held none of these landslides."
                 )
+        # Landslides among the training ones flatter a model too, so this stands beside them.
+        if seen and entry["cross_validation"]:
+            text += f" {cross_validated(entry['cross_validation'])}"
         if missed := entry["landslides_not_assessed"]:
             text += (
                 f" It does not assess the cells of {missed:,} landslides ({missed / used:.0%}), "
@@ -149,4 +153,4 @@ def cross_validated(skill: dict[str, Any]) -> str:
 
 
 def p_value(p: float) -> str:
-    return "p < 0.001" if p < 0.001 else f"p = {p:.3f}"
+    return "p<0.001" if p < 0.001 else f"p={p:.3f}"

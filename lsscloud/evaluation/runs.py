@@ -104,7 +104,7 @@ def evaluate_maps(
         }
         if name != SLOPE:
             limits = _known_breaks(name, models, breaks) or classes.breaks_at_landslides(scores)
-            entries[name]["classes"] = limits and _by_class(census, name, ~seen, limits, km2_a_cell)
+            entries[name]["classes"] = limits and _by_class(census, name, ~seen, limits, inventory)
 
     comparisons = [
         {"on": on, "first": first, "second": second} | test
@@ -150,7 +150,7 @@ def _trained_on(
     """Which of the inventory's landslides trained a model, and the units of all that did."""
     trained = training_points(dict(provenance))
     if trained is None:
-        return np.zeros(inventory.rows.size, bool), np.empty(0)
+        return np.zeros(inventory.per_cell.sum(), bool), np.empty(0)
     from scipy.spatial import KDTree
 
     (crs, points), grid = trained, inventory.tiling.grid
@@ -161,7 +161,7 @@ def _trained_on(
     reach = _SAME_LANDSLIDE_CELLS * max(grid.dx, grid.dy)
     seen = np.isfinite(KDTree(points).query(landslides, distance_upper_bound=reach)[0])
     rows, columns = grid.cells_at(*np.vstack([points, landslides[seen]]).T)
-    return seen, sample(inventory.tiling, units, rows, columns)
+    return np.repeat(seen, inventory.per_cell), sample(inventory.tiling, units, rows, columns)
 
 
 def _enough(tally: Tally) -> bool:
@@ -186,7 +186,7 @@ def _metrics(support: _Cells | _Units, name: str, seed: int) -> dict[str, Any] |
         **tally.balanced().at_threshold(),
         "area_histogram": area.round(6).tolist(),
         "landslide_histogram": landslides.round(6).tolist(),
-        "success_rate": tally.success_rate().round(6).tolist(),
+        "success_rate": tally.success_rate(),
     }
 
 
@@ -214,14 +214,15 @@ def _compare(support: _Cells | _Units, first: str, second: str) -> dict[str, Any
 
 
 def _by_class(
-    census: Census, name: str, unseen: np.ndarray, breaks: list[float], km2_a_cell: float
+    census: Census, name: str, unseen: np.ndarray, breaks: list[float], inventory: Inventory
 ) -> dict[str, Any]:
     """The mapped area of each class, and the landslides in it that the model has not seen."""
     at_landslides, size = classes.classify(census.at_landslides[name], breaks), len(classes.NAMES)
     cells = np.bincount(classes.classify(census.levels[name], breaks), census.others[name], size)
     cells[classes.classify(census.levels[name][:1], breaks)] -= census.unassessed[name]
     cells[classes.NOT_ASSESSED] = census.unassessed[name]
-    area_km2 = (cells + np.bincount(at_landslides, minlength=size)) * km2_a_cell
+    cells += np.bincount(at_landslides[np.cumsum(inventory.per_cell) - 1], minlength=size)
+    area_km2 = cells * inventory.tiling.grid.cell_area_m2 / classes.M2_PER_KM2
     table = {"breaks": list(breaks), "area_km2": area_km2.tolist(), "landslides": None}
     if unseen.sum() >= LEAST_LANDSLIDES:
         table["landslides"] = np.bincount(at_landslides[unseen], minlength=size).tolist()

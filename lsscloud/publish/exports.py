@@ -1,7 +1,6 @@
 """A run in the formats of desktop GIS: COGs, a GeoPackage, and their QGIS styles."""
 
 from collections.abc import Iterable
-from functools import partial
 from itertools import chain, pairwise
 from pathlib import Path
 from typing import Any
@@ -17,7 +16,6 @@ from lsscloud.publish import legend
 from lsscloud.publish.report import render
 from lsscloud.tiling.grid import Tiling, Window
 from lsscloud.tiling.rasters import Raster
-from lsscloud.tiling.streaming import stream
 
 _BLOCK, _CACHE_MEGABYTES = 512, 256
 
@@ -37,7 +35,7 @@ def write_cog(
     path: Path, raster: Raster, tiling: Tiling, nodata: Any, tags: dict[str, str], averaged: bool
 ) -> None:
     """Write a cloud-optimised GeoTIFF whose overviews are `averaged`, or else take one cell."""
-    grid, tiles, plain = tiling.grid, tiling.tiles, path.with_suffix(".plain")
+    grid, plain = tiling.grid, path.with_suffix(".plain")
     profile = {
         "driver": "GTiff",
         "height": grid.height,
@@ -49,15 +47,16 @@ def write_cog(
         "nodata": nodata,
     }
     layout = {"tiled": True, "blockxsize": _BLOCK, "blockysize": _BLOCK, "sparse_ok": True}
-    blocks = stream(f"export-{path.stem}", (partial(raster.read, t) for t in tiles), len(tiles))
     # GDAL's COG driver can only copy, so the tiles go to a plain file first.
     with rasterio.Env(GDAL_CACHEMAX=_CACHE_MEGABYTES * 2**20, GDAL_NUM_THREADS="ALL_CPUS"):
         with rasterio.open(plain, "w", bigtiff="if_safer", **profile, **layout) as file:
             file.update_tags(**tags)
             if isinstance(raster, Classes):
                 file.write_colormap(1, dict(enumerate(map(_channels, legend.CLASS_COLOURS), 1)))
-            for cells, tile in zip(blocks, tiles, strict=True):
-                file.write(cells, 1, window=((tile.top, tile.bottom), (tile.left, tile.right)))
+            for tile in tiling.tiles:
+                file.write(
+                    raster.read(tile), 1, window=((tile.top, tile.bottom), (tile.left, tile.right))
+                )
         rasterio.shutil.copy(
             plain,
             path,

@@ -9,9 +9,9 @@ from lsscloud.errors import InputError, nearest, redact
 from lsscloud.evaluation.classes import NOT_ASSESSED
 from lsscloud.evaluation.results import label_of
 from lsscloud.publish.legend import CLASS_COLOURS
-from lsscloud.publish.overview import Overview, hillshade
+from lsscloud.publish.overview import Overview
 from lsscloud.publish.report import describe_run, render
-from lsscloud.publish.report_map import NO_LAND, OUTSIDE_APPLICABILITY, class_codes
+from lsscloud.publish.report_map import NO_LAND, OUTSIDE_APPLICABILITY, class_codes, shading
 
 
 def run_summary(item: Mapping[str, Any], url: str) -> str:
@@ -32,7 +32,7 @@ def plot_run(item: Mapping[str, Any], overview: Overview, model: str | None, ax:
     codes, grid = class_codes(overview, kind, tables[kind]["breaks"]), overview.grid
     colours = to_rgba_array([*CLASS_COLOURS, "none"]).astype(np.float32)
     image = colours[codes % OUTSIDE_APPLICABILITY]
-    image[..., :3] *= hillshade(overview)[..., None] / np.float32(255)
+    image[..., :3] *= np.asarray(shading(overview))[..., None] / np.float32(255)
     order = [*reversed(range(NOT_ASSESSED)), NOT_ASSESSED]
     keys = [
         Patch(fc=CLASS_COLOURS[index], ec="0.4", label=tables[kind]["names"][index].capitalize())

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from lsscloud.sources.inventories import Inventory
 
 #: Parts of a provenance that the report shows in its own way, or that only programs read.
-_NOT_LISTED = {"training_landslides", "class_breaks", "fold_auc", "fingerprint"}
+_NOT_LISTED = {"training_landslides", "class_breaks", "fold_auc", "roc", "slope_roc", "fingerprint"}
 _LONGEST_FACT = 1500
 _MOST_ENTRIES = 60
 
@@ -40,8 +40,7 @@ def render_report(
     for model in page["models"]:
         applicability = overview.layers.get(f"applicability_{model['kind']}")
         if applicability is not None:
-            outside, inside = (np.count_nonzero(applicability == value) for value in (0, 1))
-            model["outside"] = outside / max(outside + inside, 1)
+            model["outside"] = (applicability == 0).sum() / ((applicability >= 0).sum() or 1)
     description |= {
         "models": [{key: model[key] for key in ("kind", "label")} for model in page["models"]],
         "classNames": [row["name"] for row in page["models"][0]["classes"]],
@@ -58,7 +57,14 @@ def render_report(
         "Software": properties["lsscloud:versions"],
     }
     facts = {title: list(_facts(group)) for title, group in provenance.items()}
-    return render("report.html", **page, map=description, arrays=arrays, facts=facts)
+    return render(
+        "report.html",
+        **page,
+        map=description,
+        arrays=arrays,
+        facts=facts,
+        charts=_charts(properties),
+    )
 
 
 def describe_run(item: Mapping[str, Any]) -> dict[str, Any]:
@@ -124,8 +130,22 @@ def _describe_model(
         "classes": rows,
         "landslides": source,
         "has_density": bool(source and counted),
-        "high_share": rows[NOT_ASSESSED - 2]["area_share"] + rows[NOT_ASSESSED - 1]["area_share"],
     }
+
+
+def _charts(properties: Mapping[str, Any]) -> dict[str, dict[str, list[float]]]:
+    """Success-rate curves by the title of their chart and the name of their model."""
+    scored = properties.get("lsscloud:evaluation", {}).get("models", {})
+    charts = {
+        title: {kind: entry[on]["success_rate"] for kind, entry in scored.items() if entry[on]}
+        for on, title in (("cells", "By cell"), ("units", "By slope unit, weighted by area"))
+    }
+    for kind, provenance in properties["lsscloud:models"].items():
+        skill = provenance.get("skill") or {}
+        lines = {kind: skill.get("roc"), "slope": skill.get("slope_roc")}
+        title = f"{label_of(kind).capitalize()}, cross-validated in training"
+        charts[title] = {name: curve for name, curve in lines.items() if curve}
+    return {title: lines for title, lines in charts.items() if lines.keys() - {"slope"}}
 
 
 def _facts(group: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:

@@ -34,6 +34,11 @@ def class_codes(overview: Overview, kind: str, breaks: list[float]) -> np.ndarra
     return np.where(layers["slope_unit"] > 0, codes, np.uint8(NO_LAND))
 
 
+def shading(overview: Overview) -> Image.Image:
+    """A hillshade so light that the colours multiplied by it stay apart in its shadows."""
+    return Image.fromarray(hillshade(overview)).point(lambda light: min(118 + 0.64 * light, 255))
+
+
 def map_data(
     overview: Overview,
     breaks: Mapping[str, list[float]],
@@ -43,7 +48,7 @@ def map_data(
 ) -> tuple[dict[str, Any], dict[str, str]]:
     """A description of the map, and its arrays as text by name."""
     grid, shade = overview.grid, io.BytesIO()
-    Image.fromarray(hillshade(overview)).save(shade, "JPEG", quality=75)
+    shading(overview).save(shade, "JPEG", quality=75)
     arrays = {"hillshade": base64.b64encode(shade.getvalue()).decode()}
     for kind, limits in breaks.items():
         arrays[f"classes-{kind}"] = _packed(class_codes(overview, kind, limits), zlib.Z_RLE)

@@ -37,12 +37,15 @@ _COUNTING_TRIALS = 100_000
 
 @dataclass(frozen=True)
 class Inventory:
-    """Landslides on a grid, one a cell in row-major order, and the ground searched for them."""
+    """The cells where landslides began, in row-major order, and the ground searched for them."""
 
     rows: np.ndarray
     columns: np.ndarray
-    #: Features ``read``, landslides ``used``, the publisher's ``absences``, and the ``dropped``
-    #: by reason; and whether the ``mapped_area`` was "given" or lies "around the landslides".
+    #: How many landslides began in each of the cells.
+    per_cell: np.ndarray
+    #: Features ``read``; landslides ``used``, and their ``cells``; the publisher's ``absences``;
+    #: the ``dropped`` by reason; and whether the ``mapped_area`` was "given" or lies "around the
+    #: landslides".
     counts: dict[str, Any]
     #: Rows and columns of the places that the publisher found stable.
     absences: Cells | None
@@ -115,6 +118,8 @@ class Inventory:
 def describe_counts(counts: dict[str, Any]) -> str:
     """What was used, what was dropped and why, in a sentence."""
     text = f"{counts['used']:,} landslides used of {counts['read']:,} features"
+    if counts["cells"] < counts["used"]:
+        text += f", in {counts['cells']:,} cells"
     if counts["absences"]:
         text += f", with {counts['absences']:,} absences"
     dropped = ", ".join(f"{count:,} {reason}" for reason, count in counts["dropped"].items())
@@ -147,10 +152,11 @@ def read_inventory(
 
     mapped = None if options.mapped_area is None else _mapped_area(options.mapped_area, grid)
     cells = initiation_cells(shapes[wanted], tiling, elevation)
-    (rows, columns), lost = _usable(cells, tiling, elevation, mapped)
+    (rows, columns), per_cell, lost = _usable(cells, tiling, elevation, mapped)
     counts = {
         "read": len(features) + unplaced,
-        "used": rows.size,
+        "used": int(per_cell.sum()),
+        "cells": rows.size,
         "absences": 0,
         "dropped": {reason: count for reason, count in (dropped | lost).items() if count},
         "mapped_area": "around the landslides" if mapped is None else "given",
@@ -180,6 +186,7 @@ def read_inventory(
     return Inventory(
         rows,
         columns,
+        per_cell,
         counts,
         absences,
         mapped,
@@ -224,8 +231,8 @@ def _mapped_area(source: Any, grid: Grid) -> np.ndarray:
 
 def _usable(
     cells: Cells, tiling: Tiling, elevation: Raster, mapped: np.ndarray | None
-) -> tuple[Cells, dict[str, int]]:
-    """The distinct cells on mapped land, and how many of `cells` were lost to each cause."""
+) -> tuple[Cells, np.ndarray, dict[str, int]]:
+    """The distinct `cells` on mapped land, how often each occurs, and the losses by cause."""
     grid, (rows, columns) = tiling.grid, cells
     inside = (rows >= 0) & (rows < grid.height) & (columns >= 0) & (columns < grid.width)
     rows, columns = rows[inside], columns[inside]
@@ -233,13 +240,16 @@ def _usable(
     if mapped is not None:
         area = shapely.multipolygons(mapped)
         kept = on_land & shapely.intersects_xy(area, grid.x[columns], grid.y[rows])
-    distinct = np.unique((rows * grid.width + columns)[kept])
-    return np.divmod(distinct, grid.width), {
-        "outside the DEM": int((~inside).sum()),
-        "on cells without elevation": int((~on_land).sum()),
-        "outside the mapped area": int((on_land & ~kept).sum()),
-        "in the same cell as another": int(kept.sum() - distinct.size),
-    }
+    distinct, repeats = np.unique((rows * grid.width + columns)[kept], return_counts=True)
+    return (
+        np.divmod(distinct, grid.width),
+        repeats,
+        {
+            "outside the DEM": int((~inside).sum()),
+            "on cells without elevation": int((~on_land).sum()),
+            "outside the mapped area": int((on_land & ~kept).sum()),
+        },
+    )
 
 
 def _absences(
@@ -247,6 +257,6 @@ def _absences(
 ) -> Cells | None:
     """The publisher's absences on mapped land, but for those in a landslide's cell."""
     width = tiling.grid.width
-    (rows, columns), _ = _usable(cells_under(shapes, tiling.grid), tiling, elevation, mapped)
+    (rows, columns), *_ = _usable(cells_under(shapes, tiling.grid), tiling, elevation, mapped)
     clear = ~np.isin(rows * width + columns, landslides[0] * width + landslides[1])
     return (rows[clear], columns[clear]) if clear.any() else None

@@ -15,6 +15,7 @@ import shapely
 
 from lsscloud.errors import InputError
 from lsscloud.sources import tables
+from lsscloud.sources.fetching import suffix_of
 from lsscloud.sources.vectors import read_features
 from lsscloud.tiling.grid import Grid
 
@@ -50,7 +51,7 @@ def locate(source: Any, grid: Grid, what: str, placement: Placement) -> gpd.GeoD
     """Features in their own CRS; a table's row without coordinates has no geometry."""
     name, crs = name_of(source, what), _parse_crs(placement)
     if _is_location(source):
-        is_table = tables.suffix_of(source) in tables.TEXT_SUFFIXES + tables.WORKBOOK_SUFFIXES
+        is_table = suffix_of(os.fspath(source)) in tables.TEXT_SUFFIXES + tables.WORKBOOK_SUFFIXES
     else:
         is_table = isinstance(source, pd.DataFrame) and not isinstance(source, gpd.GeoDataFrame)
     if not is_table:

@@ -6,7 +6,6 @@ import os
 import re
 from collections import Counter
 from itertools import islice
-from pathlib import PurePosixPath
 from typing import Any
 from zipfile import BadZipFile
 
@@ -15,6 +14,7 @@ import numpy as np
 import pandas as pd
 
 from lsscloud.errors import InputError, nearest
+from lsscloud.sources.fetching import suffix_of
 
 TEXT_SUFFIXES = (".csv", ".tsv", ".txt")
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm")
@@ -30,11 +30,6 @@ _NUMBERS = {mark: _NUMBER.format(mark=mark, group=group) for mark, group in (".,
 _TYPOGRAPHY = str.maketrans("−’", "-'")
 
 
-def suffix_of(location: Any) -> str:
-    """The lower-case ending of a path or URL."""
-    return PurePosixPath(os.fspath(location).partition("?")[0]).suffix.lower()
-
-
 def read_table(source: Any, sheet: str | None = None) -> pd.DataFrame:
     """A table from a path, URL or DataFrame. A text file's or a sheet's rows are indexed by line.
 
@@ -43,7 +38,8 @@ def read_table(source: Any, sheet: str | None = None) -> pd.DataFrame:
     """
     if isinstance(source, pd.DataFrame):
         return source
-    location, suffix = os.fspath(source), suffix_of(source)
+    location = os.fspath(source)
+    suffix = suffix_of(location)
     try:
         with fsspec.open(location, expand=False) as file:
             content = io.BytesIO(file.read())

@@ -1,6 +1,10 @@
 """`export`: a run as files that desktop GIS opens."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
+
+import numpy as np
 
 from lsscloud.errors import DestinationError
 from lsscloud.evaluation.classes import NAMES
@@ -10,6 +14,7 @@ from lsscloud.publish.files import drafting
 from lsscloud.publish.folders import Folder, failing_to
 from lsscloud.tiling import cluster
 from lsscloud.tiling.grid import Tiling
+from lsscloud.tiling.passes import in_order
 from lsscloud.workflow.runs import open_run
 
 _UNITS = "slope_units"
@@ -54,7 +59,7 @@ def export(run: Any, out: Any, *, overwrite: bool = False, **options: Any) -> li
         },
     }
     layers: dict[str, tuple[Any, Any, dict[str, Any]]] = {
-        name: (raster, raster.array.fill_value, {"description": run.cube[name].attrs["long_name"]})
+        name: (raster, raster.fill, {"description": run.cube[name].attrs["long_name"]})
         for name, raster in stored.items()
     }
     for kind, breaks in run.class_breaks.items():
@@ -68,11 +73,16 @@ def export(run: Any, out: Any, *, overwrite: bool = False, **options: Any) -> li
 
     with cluster.computing(computing), drafting(folder) as draft:
         tiling = Tiling.of(run.grid, computing.chunk)
+        units = partial(
+            write_geopackage, draft / f"{_UNITS}.gpkg", run.unit_batches(), run.grid.wkt
+        )
+        jobs: list[Callable[[], None]] = [units]
         for name, (raster, nodata, tags) in layers.items():
             tags = {key: str(value) for key, value in (about | tags).items() if value}
-            averaged = nodata != nodata and not name.startswith("applicability")
-            write_cog(draft / f"{name}.tif", raster, tiling, nodata, tags, averaged)
-        write_geopackage(draft / f"{_UNITS}.gpkg", run.unit_batches(), run.grid.wkt)
+            averaged = np.isnan(nodata) and not name.startswith("applicability")
+            path = draft / f"{name}.tif"
+            jobs.append(partial(write_cog, path, raster, tiling, nodata, tags, averaged))
+        list(in_order("export", jobs))
         for name, style in styles.items():
             (draft / name).write_text(style, "utf-8")
     return [f"{folder.url}/{name}" for name in names]

@@ -120,5 +120,5 @@ def test_the_bootstrap_interval_agrees_with_delongs_variance(size):
 
 def test_the_success_rate_weights_by_area():
     # Nine of ten landslides lie in the top-scoring fifth of the ground.
-    curve = Tally.of([0.2, 0.9], [1, 9], [799, 191]).success_rate()
+    curve = np.array(Tally.of([0.2, 0.9], [1, 9], [799, 191]).success_rate())
     assert curve[[0, 10, 20, 60, 100]] == pytest.approx([0, 0.45, 0.9, 0.95, 1])

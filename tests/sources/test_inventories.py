@@ -93,14 +93,13 @@ def test_every_dropped_feature_is_counted_with_its_reason():
         [slides.get_coordinates().join(slides["depth"]), pd.DataFrame({"depth": [1]})]
     )
     found = read(table, where="depth <= 4.6", mapped_area=layer([box(0, 0, 120, 100)]))
-    assert (found.counts["read"], found.counts["used"]) == (8, 2)
+    assert (found.counts["read"], found.counts["used"], list(found.per_cell)) == (8, 3, [2, 1])
     assert found.counts["dropped"] == {
         "without coordinates": 1,
         "filtered out": 1,
         "outside the DEM": 1,
         "on cells without elevation": 1,
         "outside the mapped area": 1,
-        "in the same cell as another": 1,
     }
 
 

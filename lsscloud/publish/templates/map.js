@@ -225,7 +225,10 @@ function degreesAt(x, y) {
 
 function show(lines) {
   const element = (tag, textContent) => Object.assign(document.createElement(tag), { textContent });
-  byId("details").replaceChildren(...lines.flatMap(([name, value = ""]) => [element("dt", name), element("dd", value)]));
+  byId("details").replaceChildren();
+  for (const [name, value = ""] of lines) {
+    byId("details").appendChild(element("div")).append(element("dt", name), element("dd", value));
+  }
 }
 
 function select(x, y) {

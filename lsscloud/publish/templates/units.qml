@@ -1,5 +1,5 @@
 <!DOCTYPE qgis PUBLIC 'http://mrcc.com/qgis.dtd' 'SYSTEM'>
-<qgis version="3.28" styleCategories="Symbology">
+<qgis version="3.22" styleCategories="Symbology">
   <renderer-v2 type="RuleRenderer">
     <rules key="root">
       {% for rule, colour, label in rules %}
