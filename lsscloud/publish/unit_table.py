@@ -20,7 +20,8 @@ from lsscloud.kernels.grouping import group_by
 from lsscloud.kernels.outlines import UNIT_SHIFT
 from lsscloud.publish.polygons import assemble, corners_of
 from lsscloud.tiling.grid import Grid, Window
-from lsscloud.tiling.passes import Workspace, gather, in_order
+from lsscloud.tiling.passes import Workspace, gather
+from lsscloud.tiling.scheduling import in_order
 from lsscloud.tiling.scratch import Record
 from lsscloud.tiling.shuffle import Shuffle
 

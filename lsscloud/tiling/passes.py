@@ -6,21 +6,14 @@ run that starts again on the same scratch repeats only what is missing.
 """
 
 import uuid
-from collections import deque
 from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
-import dask
 import dask.array as da
 import numpy as np
-from dask.callbacks import Callback
-from dask.delayed import Delayed
-from dask.highlevelgraph import HighLevelGraph
-from dask.task_spec import Task, TaskRef
 
 from lsscloud.errors import ScratchError
 from lsscloud.options.computing import ComputeOptions
@@ -28,14 +21,10 @@ from lsscloud.tiling import cluster
 from lsscloud.tiling.grid import Grid, Tiling
 from lsscloud.tiling.progress import stage
 from lsscloud.tiling.rasters import ArrayRaster, Layer, Raster
+from lsscloud.tiling.scheduling import compute
 from lsscloud.tiling.scratch import MemoryScratch, Record, Scratch, StoredScratch
 
 Job = Callable[..., Record | None]
-Result = TypeVar("Result")
-
-#: Tasks in one message to a distributed scheduler, which warns of large graphs.
-_SUBMIT_BATCH = 32
-_AHEAD = 2
 
 
 @dataclass(frozen=True)
@@ -79,16 +68,16 @@ class Workspace:
                 with suppress(ScratchError):  # cut short by a kill: the job runs again
                     summaries[label] = self.scratch.get(f"{folder}/{label}")
 
-        prefix, tasks = f"{name}-{uuid.uuid4().hex}", {}
-        for index, (label, job) in enumerate(jobs.items()):
-            if label not in summaries:
-                step = partial(_run_and_record, job, self.scratch, f"{folder}/{label}")
-                position = divmod(index, self.tiling.shape[1])
-                inputs = [] if blocks is None else [TaskRef((blocks.name, *position))]
-                tasks[label] = Task((prefix, -index), step, *inputs)
+        steps = {
+            index: partial(_run_and_record, job, self.scratch, f"{folder}/{label}")
+            for index, (label, job) in enumerate(jobs.items())
+            if label not in summaries
+        }
         with stage(name, len(jobs), len(summaries)) as advance:
-            results = _compute(prefix, list(tasks.values()), blocks, advance)
-        summaries.update(zip(tasks, results, strict=True))
+            results = compute(f"{name}-{uuid.uuid4().hex}", steps, blocks, advance)
+        summaries.update(
+            zip([label for label in jobs if label not in summaries], results, strict=True)
+        )
         return {label: summaries[label] for label in jobs}
 
     def ingest(self, name: str, array: np.ndarray | da.Array, fill: float, rim: int = 0) -> Raster:
@@ -126,51 +115,7 @@ def gather(summaries: list[Record], name: str) -> np.ndarray:
     return np.concatenate([summary[name] for summary in summaries])
 
 
-def in_order(name: str, jobs: list[Callable[[], Result]]) -> Iterator[Result]:
-    """The results of `jobs`, which run in this process a little ahead of whoever uses them."""
-    with ThreadPoolExecutor(_AHEAD) as pool, stage(name, len(jobs)) as advance:
-        running = deque(pool.submit(job) for job in jobs[:_AHEAD])
-        for number in range(len(jobs)):
-            result = running.popleft().result()
-            running.extend(pool.submit(job) for job in jobs[number + _AHEAD :][:1])
-            yield result
-            advance()
-
-
 def _run_and_record(job: Job, scratch: Scratch, key: str, *inputs: np.ndarray) -> Record:
     summary = job(*inputs) or {}
     scratch.put(key, summary)
     return summary
-
-
-def _compute(
-    name: str, tasks: list[Task], blocks: da.Array | None, advance: Callable[[], None]
-) -> list[Record]:
-    def handles(batch: list[Task]) -> list[Delayed]:
-        layer = {task.key: task for task in batch}
-        graph = HighLevelGraph.from_collections(name, layer, [] if blocks is None else [blocks])
-        return [Delayed(key, graph, layer=name) for key in layer]
-
-    client = cluster.active_client()
-    if client is None:
-        with Callback(posttask=lambda key, *_: advance() if key[0] == name else None):
-            return list(
-                dask.compute(
-                    *handles(tasks),
-                    optimize_graph=False,
-                    scheduler=dask.config.get("scheduler", "threads"),
-                )
-            )
-
-    from distributed import as_completed
-
-    size = _SUBMIT_BATCH if blocks is None else max(len(tasks), 1)
-    futures = []
-    try:
-        for start in range(0, len(tasks), size):
-            futures += client.compute(handles(tasks[start : start + size]), optimize_graph=False)
-        for _ in as_completed(futures, with_results=True):
-            advance()
-        return client.gather(futures)
-    finally:
-        client.cancel(futures)

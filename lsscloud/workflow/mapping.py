@@ -24,7 +24,8 @@ from lsscloud.publish.run_folder import CUBE, QUICKLOOK, REPORT, UNITS, Maps, Wr
 from lsscloud.publish.unit_table import read_batches
 from lsscloud.tiling import cluster
 from lsscloud.tiling.grid import Tiling
-from lsscloud.tiling.passes import Workspace, in_order
+from lsscloud.tiling.passes import Workspace
+from lsscloud.tiling.scheduling import in_order
 from lsscloud.tiling.scratch import StoredScratch
 from lsscloud.workflow.assessing import assess
 from lsscloud.workflow.fingerprint import digest

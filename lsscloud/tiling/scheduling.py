@@ -1,0 +1,109 @@
+"""Handing the steps of a pass to Dask: local threads, or the active distributed client."""
+
+import ctypes
+import os
+import platform
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import Any, TypeVar
+
+import cloudpickle
+import dask
+import dask.array as da
+from dask.callbacks import Callback
+from dask.delayed import Delayed
+from dask.highlevelgraph import HighLevelGraph
+from dask.task_spec import Task, TaskRef
+
+from lsscloud.tiling import cluster
+from lsscloud.tiling.progress import stage
+
+Result = TypeVar("Result")
+
+_MOST_STEPS_A_TASK, _AHEAD = 8, 2
+#: Parameters of mallopt(3).
+_TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3
+
+
+def compute(
+    name: str,
+    steps: dict[int, Callable[..., Result]],
+    blocks: da.Array | None,
+    advance: Callable[[], None],
+) -> list[Result]:
+    """Run each step, with the block of its index if there are `blocks`, and count it done."""
+    client = cluster.active_client()
+    if client is None:
+        scheduler = dask.config.get("scheduler", "threads")
+        with Callback(posttask=lambda key, *_: advance() if key[0] == name else None):
+            tasks = _delayed(name, steps, blocks)
+            return list(dask.compute(*tasks, optimize_graph=False, scheduler=scheduler))
+
+    from distributed import as_completed
+
+    futures: list[Any] = []
+    try:
+        if blocks is None:
+            for number, batch in enumerate(_batches(list(steps.values()), client)):
+                # As bytes, a batch costs the scheduler nothing to unpack, hash and pack again.
+                task = _run_batch, cloudpickle.dumps(batch)
+                futures.append(client.submit(*task, key=f"{name}-{number}", priority=-number))
+        else:
+            futures = client.compute(_delayed(name, steps, blocks), optimize_graph=False)
+        results = {}
+        for future, result in as_completed(futures, with_results=True):
+            results[future.key] = result if blocks is None else [result]
+            for _ in results[future.key]:
+                advance()
+        return [result for future in futures for result in results[future.key]]
+    finally:
+        client.cancel(futures)
+
+
+def in_order(name: str, jobs: list[Callable[[], Result]]) -> Iterator[Result]:
+    """The results of `jobs`, which run in this process a little ahead of whoever uses them."""
+    with ThreadPoolExecutor(_AHEAD) as pool, stage(name, len(jobs)) as advance:
+        running = deque(pool.submit(job) for job in jobs[:_AHEAD])
+        for number in range(len(jobs)):
+            result = running.popleft().result()
+            if number + _AHEAD < len(jobs):
+                running.append(pool.submit(jobs[number + _AHEAD]))
+            yield result
+            advance()
+
+
+def _delayed(name: str, steps: dict[int, Any], blocks: da.Array | None) -> list[Delayed]:
+    layer = {}
+    for index, step in steps.items():
+        inputs = [] if blocks is None else [(blocks.name, *divmod(index, blocks.numblocks[1]))]
+        # Dask starts with the highest key, and files read fastest from the top down.
+        layer[name, -index] = Task((name, -index), step, *map(TaskRef, inputs))
+    graph = HighLevelGraph.from_collections(name, layer, [] if blocks is None else [blocks])
+    return [Delayed(key, graph, layer=name) for key in layer]
+
+
+def _batches(steps: list[Any], client: Any) -> Iterator[list[Any]]:
+    """Few tasks spare the scheduler, and ever smaller ones let the workers finish together."""
+    threads, start = sum(client.nthreads().values()), 0
+    while start < len(steps):
+        share = (len(steps) - start) // (2 * threads) if threads else 1
+        yield steps[start : (start := start + min(max(share, 1), _MOST_STEPS_A_TASK))]
+
+
+def _run_batch(batch: bytes) -> list[Any]:
+    _keep_freed_memory()
+    return [step() for step in cloudpickle.loads(batch)]
+
+
+@cache
+def _keep_freed_memory() -> None:
+    """Let a Dask worker reuse the memory of a tile's arrays.
+
+    Dask has glibc hand every freed array back to the system, and faulting the pages in again
+    doubles the time of a pass.
+    """
+    if "MALLOC_TRIM_THRESHOLD_" in os.environ and platform.libc_ver()[0] == "glibc":
+        for setting, size in ((_MMAP_THRESHOLD, 2**25), (_TRIM_THRESHOLD, 2**27)):
+            ctypes.CDLL(None).mallopt(setting, size)
