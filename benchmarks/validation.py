@@ -11,26 +11,27 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 import shapely
+import xarray as xr
 from scipy.cluster.vq import kmeans2
 
 import lsscloud
 from benchmarks.timing import DATA
 from lsscloud.evaluation.results import label_of
+from lsscloud.tiling.grid import Grid
 
 AREAS = ("ecuador-rbsf", "oregon-scottsburg", "pakistan-balakot", "swiss-vaud")
 TRAINED = ("forest", "logistic", "slope-relief")
 ZONES = 5
 
 
-def inputs(area: str) -> tuple[object, gpd.GeoDataFrame, gpd.GeoSeries]:
+def inputs(area: str) -> tuple[xr.DataArray, gpd.GeoDataFrame, gpd.GeoSeries]:
     """The DEM, the landslides, and the mapped area: the whole DEM unless one is published."""
     dem = lsscloud.open_dem(DATA / area / "dem.tif").load()
     landslides = gpd.read_file(DATA / area / "landslides.gpkg")
     outline = DATA / area / "study_area.gpkg"
     if outline.exists():
         return dem, landslides, gpd.read_file(outline).geometry
-    corners = dem.x.min(), dem.y.min(), dem.x.max(), dem.y.max()
-    return dem, landslides, gpd.GeoSeries([shapely.box(*corners)], crs=landslides.crs)
+    return dem, landslides, gpd.GeoSeries([shapely.box(*Grid.of(dem).bounds)], crs=landslides.crs)
 
 
 def zone_scores(area: str) -> Iterator[pd.DataFrame]:

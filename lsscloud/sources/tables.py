@@ -5,6 +5,7 @@ import io
 import os
 import re
 from collections import Counter
+from contextlib import suppress
 from itertools import islice
 from typing import Any
 from zipfile import BadZipFile
@@ -21,12 +22,16 @@ WORKBOOK_SUFFIXES = (".xlsx", ".xlsm")
 
 _SEPARATORS = "\t;|,"
 #: The header is looked for among this many rows.
-_HEAD_ROWS = 60
+_HEAD_ROWS, _HEAD_BYTES = 60, 1_000_000
+_DECODING = {"encoding": "utf-8-sig", "encoding_errors": "backslashreplace"}
 _MISSING = ["", "-", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null"]
 _TRUTH = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
-_NUMBER = r"[+-]?(?:(?:[1-9]\d{{0,2}}(?:[{group} ']\d{{3}})+|\d+)(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][+-]?\d+)?"  # noqa: E501
-#: For each decimal mark, what a number looks like.
-_NUMBERS = {mark: _NUMBER.format(mark=mark, group=group) for mark, group in (".,", ",.")}
+#: For each decimal mark, what a number looks like, with or without groups of thousands.
+_NUMBERS = {
+    mark: rf"[+-]?(?:(?:[1-9]\d{{0,2}}(?:[{group} ']\d{{3}})+|\d+)(?:[{mark}]\d*)?|[{mark}]\d+)"
+    r"(?:[eE][+-]?\d+)?"
+    for mark, group in (".,", ",.")
+}
 _TYPOGRAPHY = str.maketrans("−’", "-'")
 
 
@@ -42,11 +47,10 @@ def read_table(source: Any, sheet: str | None = None) -> pd.DataFrame:
     suffix = suffix_of(location)
     try:
         with fsspec.open(location, expand=False) as file:
-            content = io.BytesIO(file.read())
+            data = file.read()
         if suffix in (".parquet", ".pq"):
-            return pd.read_parquet(content)
-        is_workbook = suffix in WORKBOOK_SUFFIXES
-        table = _read_workbook(content, sheet) if is_workbook else _read_text(content)
+            return pd.read_parquet(io.BytesIO(data))
+        return _read_workbook(data, sheet) if suffix in WORKBOOK_SUFFIXES else _read_text(data)
     except FileNotFoundError:
         raise InputError(f"The table {location} does not exist. Check the path.") from None
     except (OSError, ValueError, KeyError, BadZipFile, csv.Error) as error:
@@ -54,7 +58,6 @@ def read_table(source: Any, sheet: str | None = None) -> pd.DataFrame:
             f"Cannot read the table {location}: {str(error).strip().rstrip('.')}. "
             "It must be CSV in UTF-8, xlsx or Parquet, with one row of column names."
         ) from None
-    return _with_numbers(table)
 
 
 def find_column(table: pd.DataFrame, name: str, what: str) -> Any:
@@ -103,13 +106,13 @@ def comparable(value: Any) -> str | float:
         return _TRUTH.get(text, text)
 
 
-def _read_text(content: io.BytesIO) -> pd.DataFrame:
-    text = io.TextIOWrapper(content, "utf-8-sig", "backslashreplace").read()
+def _read_text(data: bytes) -> pd.DataFrame:
+    text = data[:_HEAD_BYTES].decode(*_DECODING.values()).replace("\r\n", "\n").replace("\r", "\n")
     if "\0" in text:
         raise ValueError("it is not UTF-8 text")
 
     def head(separator: str) -> list[list[str]]:
-        rows = csv.reader(io.StringIO(text[:1_000_000]), delimiter=separator, skipinitialspace=True)
+        rows = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
         return list(islice(rows, _HEAD_ROWS))
 
     def regular_rows(separator: str) -> int:
@@ -120,28 +123,38 @@ def _read_text(content: io.BytesIO) -> pd.DataFrame:
     separator = max(_SEPARATORS, key=regular_rows)
     rows = head(separator)
     header = _header_row(rows)
-    table = pd.read_csv(
-        io.StringIO(text),
-        sep=separator,
-        header=None,
-        skiprows=header + 1,
-        # One spare column shows a row that has more fields than the header.
-        names=range(max(map(len, rows[header:])) + 1),
-        index_col=False,
-        dtype=object,
-        keep_default_na=False,
-        na_values=_MISSING,
-        skipinitialspace=True,
-        skip_blank_lines=False,
-    )
+    # One spare column shows a row that has more fields than the header.
+    places = range(max(map(len, rows[header:])) + 1)
+
+    def parse(**options: Any) -> pd.DataFrame:
+        return pd.read_csv(
+            io.BytesIO(data),
+            sep=separator,
+            header=None,
+            skiprows=header + 1,
+            names=places,
+            index_col=False,
+            keep_default_na=False,
+            na_values=_MISSING,
+            skipinitialspace=True,
+            skip_blank_lines=False,
+            low_memory=False,
+            **_DECODING,
+            **options,
+        )
+
+    # Where the first rows prove a column's decimal mark, the parser reads it ten times as fast.
+    fits = [list(_readings(cells)) for _, cells in parse(dtype=object, nrows=_HEAD_ROWS).items()]
+    mark = "," if [","] in fits else "."
+    table = parse(decimal=mark, dtype={at: object for at in places if fits[at] != [mark]})
     spilt = table.iloc[:, len(rows[header]) :].notna().any(axis=1)
     if spilt.any():
         raise ValueError(f"line {spilt.idxmax() + header + 2} has more fields than the header")
-    return _named(table, rows[header], header)
+    return _with_numbers(_named(table, rows[header], header), mark)
 
 
-def _read_workbook(content: io.BytesIO, sheet: str | None) -> pd.DataFrame:
-    with pd.ExcelFile(content, engine="openpyxl") as book:
+def _read_workbook(data: bytes, sheet: str | None) -> pd.DataFrame:
+    with pd.ExcelFile(io.BytesIO(data), engine="openpyxl") as book:
         visible = [page.title for page in book.book.worksheets if page.sheet_state == "visible"]
         if sheet is not None and sheet not in book.sheet_names:
             raise ValueError(f"it has no sheet {sheet!r}. {nearest(sheet, visible)}")
@@ -168,7 +181,7 @@ def _read_workbook(content: io.BytesIO, sheet: str | None) -> pd.DataFrame:
     rows = cells.head(_HEAD_ROWS).map(lambda cell: "" if pd.isna(cell) else str(cell))
     header = _header_row(rows.to_numpy().tolist())
     body = cells.iloc[header + 1 :].reset_index(drop=True)
-    return _named(body, rows.iloc[header].tolist(), header)
+    return _with_numbers(_named(body, rows.iloc[header].tolist(), header), ".")
 
 
 def _numeric_columns(cells: pd.DataFrame) -> int:
@@ -208,9 +221,12 @@ def _named(body: pd.DataFrame, names: list[str], header: int) -> pd.DataFrame:
     return body[~repeated].dropna(how="all")
 
 
-def _with_numbers(table: pd.DataFrame) -> pd.DataFrame:
+def _with_numbers(table: pd.DataFrame, parsed_with: str) -> pd.DataFrame:
     """Turn into numbers each column that has one reading, by itself or beside the others."""
-    readings = {name: _readings(column) for name, column in table.items()}
+    readings = {
+        name: _readings(column) if column.dtype == object else {parsed_with: column}
+        for name, column in table.items()
+    }
     proven = {mark for found in readings.values() if len(found) == 1 for mark in found} - {""}
     columns = {}
     for name, found in readings.items():
@@ -230,22 +246,27 @@ def _as_text(column: pd.Series) -> pd.Series:
 
 def _readings(column: pd.Series) -> dict[str, pd.Series]:
     """The column's values under each decimal mark that fits; under "" if the mark is no matter."""
-    head = column.dropna().head(_HEAD_ROWS).astype(str)
+    head = _plain(column.dropna().head(_HEAD_ROWS))
     if head.str.fullmatch(r"0\d+").any():  # codes, whose zeros matter
         return {}
-    try:
+    with suppress(ValueError, TypeError):
         values = pd.to_numeric(column)
-        if values.dtype.kind != "f" or (values.dropna() % 1 == 0).all():
-            if not head.str.fullmatch(r".*\.\d{3}").any():
-                return {"": values}
-        elif not head.str.fullmatch(_NUMBERS[","]).all():
+        if not (values.dropna() % 1).any() and not head.str.contains(".", regex=False).any():
+            return {"": values}
+        if not head.str.fullmatch(_NUMBERS[","]).all():
             return {".": values}
-    except (ValueError, TypeError):
-        pass
-    text = _as_text(column).dropna().str.normalize("NFKC").str.translate(_TYPOGRAPHY)
     found = {}
     for mark, pattern in _NUMBERS.items():
-        if all(part.str.fullmatch(pattern).all() for part in (text.head(), text)):
+        # The head first, which spares a column of words the rest.
+        if (
+            head.str.fullmatch(pattern).all()
+            and (text := _plain(column)).str.fullmatch(pattern).all()
+        ):
             digits = text.str.replace(rf"[^\deE+{mark}-]", "", regex=True).str.replace(",", ".")
             found[mark] = pd.to_numeric(digits).reindex(column.index)
     return {"": found["."]} if len(found) == 2 and found["."].equals(found[","]) else found
+
+
+def _plain(column: pd.Series) -> pd.Series:
+    """The known values, with typographic digits, signs and spaces as ASCII."""
+    return _as_text(column).dropna().str.normalize("NFKC").str.translate(_TYPOGRAPHY)

@@ -14,7 +14,7 @@ from lsscloud.publish.files import drafting
 from lsscloud.publish.folders import Folder, failing_to
 from lsscloud.tiling import cluster
 from lsscloud.tiling.grid import Tiling
-from lsscloud.tiling.passes import in_order
+from lsscloud.tiling.scheduling import in_order
 from lsscloud.workflow.runs import open_run
 
 _UNITS = "slope_units"

@@ -99,3 +99,12 @@ def test_conditions_pick_their_rows(condition, expected):
 def test_a_condition_that_is_not_understood_is_refused(condition):
     with pytest.raises(InputError):
         rows_meeting(pd.DataFrame({"depth": [1], "x": [1]}), condition, "It")
+
+
+def test_a_long_table_is_read_to_its_end(tmp_path):
+    rows = "".join(f"{n};{n},5;0,25;a\n" for n in range(200))
+    table = read_table(saved(tmp_path, f"id;x;y;kind\n{rows}\n1.200;1.234,5;?;b"))
+    assert table["x"].tolist() == [*np.arange(200) + 0.5, 1234.5]
+    assert table["id"].tolist() == [*range(200), 1200]
+    with pytest.raises(InputError, match="line 203: '\\?'"):
+        numbers(table["y"], "The table")
