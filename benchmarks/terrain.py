@@ -145,10 +145,24 @@ def cost_distance() -> Row:
     return Row("Cost distance to 10 roads, 2048², one thread", seconds, "xarray-spatial", peer, 3)
 
 
+def command_on_scotland() -> Row:
+    """No peer does this job in bounded memory, so it stands beside one that holds a part of it."""
+    dem = highlands(1024)
+    cells = lsscloud.open_dem(SCOTLAND).size
+    peer = best_of(lambda: opencv_maxwell(dem), 2) * cells / dem.size
+    with tempfile.TemporaryDirectory() as folder:
+        command = [*LSSCLOUD, "terrain", SCOTLAND, Path(folder, "terrain.zarr")]
+        seconds, gibibytes = whole_process([*command, "--variables", "maxwell"])
+    job = "`terrain --variables maxwell` on scotland-50m, whole process"
+    note = f"{gibibytes:.2f} GiB of 1.5; the peer is scaled from 1024², and writes nothing"
+    return Row(job, seconds, "OpenCV and NumPy", peer, 2, note)
+
+
 JOBS = [
     maxwell_against_opencv,
     maxwell_against_saga,
     maxwell_on_two_threads,
     euclidean_distance,
     cost_distance,
+    command_on_scotland,
 ]

@@ -3,27 +3,21 @@
 import time
 from typing import Annotated
 
+from cyclopts import Group, Parameter
+
 from lsscloud.cli.printing import Json, Overwrite, flat, given, report
 from lsscloud.options.computing import ComputeOptions
 from lsscloud.options.reading import DemOptions
 from lsscloud.options.terrain import LayerOptions, TerrainOptions
 from lsscloud.terrain.table import KINDS
 
-_HELP = """Write terrain variables and ancillary layers to a Zarr store.
-
-Variables: {single}.
-
-With a radius, as in roughness_r7 (cells) or roughness_r30m, or once for each of --radii:
-{windowed}.
-
-Parameters
-----------
-dem
-    A name from `lsscloud catalogs`, a STAC URL or file, a raster, a folder or glob of tiles,
-    or a Zarr store.
-out
-    Folder or URL for the store, such as terrain.zarr.
-"""
+_VARIABLES = Group.create_ordered(
+    "Variables",
+    help=", ".join(name for name, kind in KINDS.items() if not kind.windowed)
+    + ".\n\nWith a radius, as in roughness_r7 (cells) or roughness_r30m, or with each of --radii: "
+    + ", ".join(name for name, kind in KINDS.items() if kind.windowed)
+    + ".",
+)
 
 
 def command(
@@ -31,13 +25,23 @@ def command(
     out: str,
     /,
     *,
-    terrain: Annotated[TerrainOptions | None, flat("Variables")] = None,
+    terrain: Annotated[TerrainOptions | None, Parameter(name="*", group=_VARIABLES)] = None,
     layers: Annotated[LayerOptions | None, flat("Ancillary layers")] = None,
     reading: Annotated[DemOptions | None, flat("Reading a DEM")] = None,
     computing: Annotated[ComputeOptions | None, flat("Computing")] = None,
     overwrite: Overwrite = False,
     json: Json = False,
 ) -> None:
+    """Write terrain variables and ancillary layers to a Zarr store.
+
+    Parameters
+    ----------
+    dem
+        A name from `lsscloud catalogs`, a STAC URL or file, a raster, a folder or glob of tiles,
+        or a Zarr store.
+    out
+        Folder or URL for the store, such as terrain.zarr.
+    """
     start = time.perf_counter()
     from lsscloud.workflow.terrain import write_terrain
 
@@ -55,9 +59,3 @@ def command(
         f"Store: {result['store']}"
     )
     report(result | {"seconds": round(seconds, 2)}, text, json)
-
-
-command.__doc__ = _HELP.format(
-    single=", ".join(name for name, kind in KINDS.items() if not kind.windowed),
-    windowed=", ".join(name for name, kind in KINDS.items() if kind.windowed),
-)

@@ -1,16 +1,24 @@
 """Least-cost paths over eight neighbours, with a bucket queue (Dial 1969).
 
-Cells in one bucket leave it in any order, and a cell that then gets cheaper is queued again. So
-the result is the least rounded sum over all paths, whatever the buckets and whatever the tiles.
+Cells leave a bucket in any order, and a cell that then gets cheaper is queued again. So the result
+is the least rounded sum over all paths, whatever the buckets and whatever the tiles. On a plain,
+whole paths fit in one bucket; a heap puts those in order, or they would be redone many times.
+
+Buckets are circular lists in `links`, each with a head after the cells. A cell in none links to
+itself.
 """
 
+import heapq
 import math
 
 import numpy as np
 
 from lsscloud.kernels.compiling import inline, kernel
 
-BUCKETS = 1024
+_BUCKETS = 1024
+
+#: Flat offsets and lengths of the eight steps, and the buckets to a unit of cost.
+Moves = tuple[tuple[int, ...], tuple[float, ...], float]
 
 
 @inline
@@ -25,6 +33,54 @@ def _enqueue(links: np.ndarray, cell: int, head: int) -> None:
     last = links[head, 0]
     links[cell, 0], links[cell, 1] = last, head
     links[last, 1], links[head, 0] = cell, cell
+
+
+@inline
+def _dequeue(links: np.ndarray, head: int) -> int:
+    cell = links[head, 1]
+    _unlink(links, cell)
+    links[cell, 0], links[cell, 1] = cell, cell
+    return cell
+
+
+@inline
+def _relax(
+    costs: np.ndarray, friction: np.ndarray, links: np.ndarray, moves: Moves, cell: int, bucket: int
+) -> int:
+    """Queue the neighbours that `cell` makes cheaper, and return the last bucket used.
+
+    Those that fall in the present `bucket` go to a spare list after the others.
+    """
+    steps, lengths, per_cost = moves
+    cost, here, last = costs[cell], np.float64(friction[cell]), bucket
+    for way in range(8):
+        other = np.uint32(cell + steps[way])
+        offer = cost + lengths[way] * (0.5 * (here + friction[other]))
+        if offer < costs[other]:
+            costs[other] = offer
+            due = int(offer * per_cost)
+            last = max(last, due)
+            slot = _BUCKETS if due == bucket else due & (_BUCKETS - 1)
+            _enqueue(links, other, np.uint32(costs.size + slot))
+    return last
+
+
+@kernel
+def _settle(
+    costs: np.ndarray, friction: np.ndarray, links: np.ndarray, moves: Moves, bucket: int
+) -> int:
+    """Empty the spare list, cheapest first, and return the last bucket used."""
+    spare, last = np.uint32(costs.size + _BUCKETS), bucket
+    heap = [(0.0, spare) for _ in range(0)]
+    while True:
+        while links[spare, 1] != spare:
+            cell = _dequeue(links, spare)
+            heapq.heappush(heap, (costs[cell], cell))
+        if not heap:
+            return last
+        cost, cell = heapq.heappop(heap)
+        if cost == costs[cell]:
+            last = max(last, _relax(costs, friction, links, moves, cell, bucket))
 
 
 @kernel
@@ -46,34 +102,25 @@ def spread_costs(
     steps = (-width - 1, -width, -width + 1, -1, 1, width - 1, width, width + 1)
     lengths = (diagonal, dy, diagonal, dx, dx, diagonal, dy, diagonal)
     # No step spans all the buckets, so they can be used in a ring.
-    per_cost = (BUCKETS - 2) / (diagonal * max(steepest, 1e-3))
-    # Circular lists, each with a head after the cells. A cell in no list links to itself.
-    links = np.empty((costs.size + BUCKETS, 2), np.uint32)
+    per_cost = (_BUCKETS - 2) / (diagonal * max(steepest, 1e-3))
+    moves, spare = (steps, lengths, per_cost), costs.size + _BUCKETS
+    links = np.empty((spare + 1, 2), np.uint32)
     for cell in range(len(links)):
         links[cell, 0], links[cell, 1] = cell, cell
     buckets = np.empty(seeds.size, np.int64)
     for seed in range(seeds.size):
         buckets[seed] = int(costs[seeds[seed]] * per_cost)
 
-    seed, bucket, last_bucket = 0, 0, -1
-    while seed < seeds.size or bucket <= last_bucket:
-        if bucket > last_bucket:
+    seed, bucket, last = 0, np.int64(0), -1
+    while seed < seeds.size or bucket <= last:
+        if bucket > last:
             bucket = buckets[seed]
-        head = np.uint32(costs.size + bucket % BUCKETS)
+        head = np.uint32(costs.size + bucket % _BUCKETS)
         while seed < seeds.size and buckets[seed] == bucket:
             _enqueue(links, np.uint32(seeds[seed]), head)
             seed += 1
         while links[head, 1] != head:
-            cell = links[head, 1]
-            _unlink(links, cell)
-            links[cell, 0], links[cell, 1] = cell, cell
-            cost, here = costs[cell], np.float64(friction[cell])
-            for way in range(8):
-                other = np.uint32(cell + steps[way])
-                offer = cost + lengths[way] * (0.5 * (here + friction[other]))
-                if offer < costs[other]:
-                    costs[other] = offer
-                    due = int(offer * per_cost)
-                    last_bucket = max(last_bucket, due)
-                    _enqueue(links, other, np.uint32(costs.size + (due & (BUCKETS - 1))))
+            last = max(last, _relax(costs, friction, links, moves, _dequeue(links, head), bucket))
+        if links[spare, 1] != spare:
+            last = max(last, _settle(costs, friction, links, moves, bucket))
         bucket += 1

@@ -19,45 +19,52 @@ def _hidden(x0: float, y0: float, x1: float, y1: float, x2: float, y2: float) ->
 
 
 @kernel
-def _envelope(places: np.ndarray, heights: np.ndarray, kept: np.ndarray) -> int:
-    """Move the hull's points to the front, with their indices in `kept`, and count them.
+def _envelope(
+    places: np.ndarray, heights: np.ndarray, points: np.ndarray, count: int, hull: np.ndarray
+) -> int:
+    """Keep those of the first `count` `points` that are on their lower hull, and count them.
 
-    `places` ascends strictly.
+    `points` indexes `places`, which ascend strictly. `hull` gets their places and heights.
     """
-    one, two, count = np.uint64(1), np.uint64(2), np.uint64(0)
-    for index in range(places.size):
-        x, y = places[index], heights[index]
-        while count > one and _hidden(
-            places[count - two],
-            heights[count - two],
-            places[count - one],
-            heights[count - one],
-            x,
-            y,
+    one, two, size = np.uint64(1), np.uint64(2), np.uint64(0)
+    xs, ys = hull[0], hull[1]
+    for index in range(count):
+        point = points[index]
+        x, y = places[point], heights[point]
+        while size > one and _hidden(
+            xs[size - two], ys[size - two], xs[size - one], ys[size - one], x, y
         ):
-            count -= one
-        places[count], heights[count], kept[count] = x, y, index
-        count += one
-    return np.int64(count)
+            size -= one
+        xs[size], ys[size], points[size] = x, y, point
+        size += one
+    return np.int64(size)
 
 
 @kernel
-def _thinned(places: np.ndarray, heights: np.ndarray, count: int, shown: np.ndarray) -> int:
-    """Drop the points that their two neighbours hide, and count the rest.
+def _candidates(columns: np.ndarray, heights: np.ndarray, hull: np.ndarray, out: np.ndarray) -> int:
+    """List the points that no edge of an earlier `hull` hides, and count them.
 
-    With no branch to mispredict, this is far quicker at the staircase of a slanting line than
-    `_envelope` is.
+    The hull changes little from row to row. This test has no branch to mispredict, and leaves
+    `_envelope` almost nothing to take back.
     """
-    for i in range(count - 2):
-        shown[i + 1] = not _hidden(
-            places[i], heights[i], places[i + 1], heights[i + 1], places[i + 2], heights[i + 2]
+    one = np.uint64(1)
+    edge, count = np.uint64(0), one
+    out[0] = 0
+    for point in range(1, columns.size):
+        first, last = hull[edge], hull[edge + one]
+        hidden = _hidden(
+            columns[first],
+            heights[first],
+            columns[point],
+            heights[point],
+            columns[last],
+            heights[last],
         )
-    shown[0] = shown[count - 1] = 1
-    size = np.uint64(0)
-    for i in range(count):
-        places[size], heights[size] = places[i], heights[i]
-        size += shown[i]
-    return np.int64(size)
+        corner = last == np.uint64(point)
+        out[count] = point
+        count += np.uint64(corner | (not hidden))
+        edge += np.uint64(corner)
+    return np.int64(count)
 
 
 @kernel
@@ -67,21 +74,17 @@ def nearest_to_segment(places: np.ndarray, squares: np.ndarray, length: float) -
     `places` is where each site lies along the line, strictly ascending, and `squares` its squared
     distance from the line.
     """
-    hull, heights, kept = (
-        np.empty(places.size),
-        np.empty(places.size),
-        np.empty(places.size, np.int64),
-    )
+    heights, points = np.empty(places.size), np.empty(places.size, np.uint64)
+    hull = np.empty((2, places.size))
     for site in range(places.size):
-        hull[site], heights[site] = places[site], squares[site] + places[site] ** 2
-    first, last = 0, _envelope(hull, heights, kept) - 1
-    while first < last and heights[first + 1] < heights[first]:
+        heights[site], points[site] = squares[site] + places[site] * places[site], site
+    first, last = 0, _envelope(places, heights, points, places.size, hull) - 1
+    xs, ys = hull[0], hull[1]
+    while first < last and ys[first + 1] < ys[first]:
         first += 1
-    while first < last and (
-        heights[last] - heights[last - 1] > 2 * length * (hull[last] - hull[last - 1])
-    ):
+    while first < last and ys[last] - ys[last - 1] > 2 * length * (xs[last] - xs[last - 1]):
         last -= 1
-    return kept[first : last + 1]
+    return points[first : last + 1]
 
 
 @kernel
@@ -100,9 +103,11 @@ def distance_to_sites(
     """
     count, width = columns.size, out.shape[1]
     cursors, nearest, handover = np.empty(count, np.int64), np.empty(count), np.empty(count)
-    places, heights, kept = np.empty(count), np.empty(count), np.empty(count, np.int64)
+    heights, hull = np.empty(count), np.empty((2, count))
+    points, earlier = np.empty(count, np.uint64), np.empty(count + 1, np.uint64)
+    earlier[0], earlier[1] = 0, count - 1
     firsts, owners = np.empty(count, np.uint32), np.empty(width + 1, np.uint32)
-    squares, hidden = np.empty(width), np.empty(count, np.uint64)
+    squares, xs, ys = np.empty(width), hull[0], hull[1]
     for column in range(count):
         cursors[column], handover[column] = starts[column] - 1, -np.inf
     for row in range(out.shape[0]):
@@ -113,14 +118,17 @@ def distance_to_sites(
                 nearest[column] = rows[site]
                 handover[column] = (rows[site] + rows[site + 1]) / 2 if more else np.inf
         for column in range(count):
-            places[column] = columns[column]
-            heights[column] = stretch * (nearest[column] - row) ** 2 + columns[column] ** 2
-        size = _thinned(places, heights, count, hidden)
-        size = _envelope(places[:size], heights, kept)
+            away, place = nearest[column] - row, columns[column]
+            heights[column] = stretch * (away * away) + place * place
+        size = _envelope(
+            columns, heights, points, _candidates(columns, heights, earlier, points), hull
+        )
+        for site in range(size):
+            earlier[site] = points[site]
 
         # Each site marks the first cell that it owns, and a running maximum spreads the marks.
         for site in range(size - 1):
-            border = (heights[site + 1] - heights[site]) / (2 * (places[site + 1] - places[site]))
+            border = (ys[site + 1] - ys[site]) / (2 * (xs[site + 1] - xs[site]))
             firsts[site] = np.int32(min(max(np.ceil(border), 0.0), width))
         for x in range(width):
             owners[x] = 0
@@ -129,7 +137,7 @@ def distance_to_sites(
         owner = np.uint32(0)
         for x in range(width):
             owner = max(owner, owners[x])
-            squares[x] = heights[owner] + x * (x - 2 * places[owner])
+            squares[x] = ys[owner] + x * (x - 2 * xs[owner])
         distances = out[row]
         for x in range(width):
             distances[x] = math.sqrt(squares[x]) * dx

@@ -33,7 +33,7 @@ def fill(
     extent: Window,
 ) -> None:
     """Write each variable over `part` into its array of `out`, which covers `extent`."""
-    land = patch.bounds(part, missing=False)
+    land = patch.land(part)
     if land != part:
         for plane in out:
             plane[part.within(extent)] = np.nan
@@ -164,11 +164,11 @@ class Block:
     @_once
     def fit(self, window: Footprint) -> Fit:
         near_gaps = self._near_gaps(window)
-        if near_gaps and 2 * math.prod(near_gaps.shape) > math.prod(self._window.shape):
+        if 2 * sum(math.prod(part.shape) for part in near_gaps) > math.prod(self._window.shape):
             return Fit(*self._fitted(self._window, window, gaps=True))
         out = self._fitted(self._window, window, gaps=False)
-        if near_gaps:
-            out[:, *near_gaps.within(self._window)] = self._fitted(near_gaps, window, gaps=True)
+        for part in near_gaps:
+            out[:, *part.within(self._window)] = self._fitted(part, window, gaps=True)
         return Fit(*out)
 
     def _fitted(self, part: Window, window: Footprint, gaps: bool) -> np.ndarray:
@@ -203,20 +203,17 @@ class Block:
 
     @_once
     def _counts(self, window: Footprint) -> np.ndarray:
-        near_gaps = self._near_gaps(window)
-        if near_gaps is None:
-            return np.full((1, self._window.width), float(window.cells))
-        counts, some = np.full(self._window.shape, float(window.cells)), np.empty(near_gaps.shape)
-        window_counts(self._patch.valid, *self._corner(near_gaps), np.array(window.heights), some)
-        counts[near_gaps.within(self._window)] = some
+        """The valid cells in each window; just one row of them if all windows are whole."""
+        near_gaps, (height, width) = self._near_gaps(window), self._window.shape
+        counts = np.full((height if near_gaps else 1, width), float(window.cells))
+        for part in near_gaps:
+            some = np.empty(part.shape)
+            window_counts(self._patch.valid, *self._corner(part), np.array(window.heights), some)
+            counts[part.within(self._window)] = some
         return counts
 
-    @_once
-    def _near_gaps(self, window: Footprint) -> Window | None:
-        """The part of the block outside which every window is whole."""
-        reach = max(window.across, window.down)
-        gaps = self._patch.bounds(self._window.grown(reach), missing=True)
-        return gaps and gaps.grown(reach).overlap(self._window)
+    def _near_gaps(self, window: Footprint) -> list[Window]:
+        return self._patch.near_gaps(self._window, max(window.across, window.down))
 
     def _corner(self, part: Window) -> tuple[int, int]:
         return part.top - self._patch.extent.top, part.left - self._patch.extent.left

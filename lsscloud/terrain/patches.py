@@ -11,6 +11,8 @@ from lsscloud.kernels.windows import unevenness
 from lsscloud.tiling.grid import Grid, Window
 
 _BLOCK_CELLS, _BLOCK_WIDTH = 2**16, 1024
+#: Columns without a gap that save more time than another call of a kernel costs.
+_WORTH_SKIPPING = 64
 
 
 @dataclass(frozen=True)
@@ -78,14 +80,31 @@ class Patch:
         unevenness(self.elevation, out)
         return out
 
-    def bounds(self, part: Window, missing: bool) -> Window | None:
-        """The smallest window that holds all the missing, or all the valid, cells of `part`."""
-        gaps = self.missing[part.within(self.extent)]
-        if not (self.has_gaps and gaps.any()):
-            return None if missing else part
-        marked = gaps if missing else ~gaps
-        rows, columns = (np.flatnonzero(marked.any(axis=axis)) for axis in (1, 0))
-        if not rows.size:
-            return None
-        (top, bottom), (left, right) = rows[[0, -1]].tolist(), columns[[0, -1]].tolist()
-        return Window(part.top + top, part.left + left, bottom - top + 1, right - left + 1)
+    def land(self, part: Window) -> Window | None:
+        """The smallest window that holds all the valid cells of `part`."""
+        if not self.has_gaps:
+            return part
+        boxes = _boxes(~self.missing[part.within(self.extent)], part, apart=part.width)
+        return boxes[0] if boxes else None
+
+    def near_gaps(self, part: Window, reach: int) -> list[Window]:
+        """Pieces of `part` that hold every cell with a missing one within `reach`."""
+        if not self.has_gaps:
+            return []
+        around = part.grown(reach)
+        gaps = _boxes(self.missing[around.within(self.extent)], around, 4 * reach + _WORTH_SKIPPING)
+        return [box.grown(reach).overlap(part) for box in gaps]
+
+
+def _boxes(marked: np.ndarray, extent: Window, apart: int) -> list[Window]:
+    """Windows around the `marked` cells of `extent`, side by side and over `apart` columns apart."""
+    columns, boxes = np.flatnonzero(marked.any(axis=0)), []
+    for run in (
+        np.split(columns, np.flatnonzero(np.diff(columns) > apart) + 1) if columns.size else ()
+    ):
+        left, right = run[[0, -1]].tolist()
+        top, bottom = np.flatnonzero(marked[:, left : right + 1].any(axis=1))[[0, -1]].tolist()
+        boxes.append(
+            Window(extent.top + top, extent.left + left, bottom - top + 1, right - left + 1)
+        )
+    return boxes

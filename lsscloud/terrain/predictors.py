@@ -67,6 +67,11 @@ class Predictors:
     def planes(self, window: Window) -> list[np.ndarray]:
         """Each variable over the whole of `window`."""
         patch = self._patch(window)
+        stored = [patch.layers[v.name] for v in self.variables if v.family is None]
+        if len(stored) == len(self.variables) and not any(
+            np.isnan(cells).any() for cells in (patch.elevation, *stored)
+        ):
+            return stored
         # One allocation is large enough for huge pages, which are much quicker to touch first.
         planes = list(np.empty((len(self.variables), *window.shape), np.float32))
         for part in patch.blocks():
