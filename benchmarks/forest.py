@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+import warnings
 from functools import cache
 
 import numpy as np
@@ -49,7 +50,8 @@ def predict_daal4py() -> Row:
 
     daal4py.daalinit(1)
     model = _papers_forest()
-    peer = daal4py.mb.convert_model(treelite.sklearn.import_model(model.estimator))
+    with warnings.catch_warnings(action="ignore"):  # that it treats a forest as a regression
+        peer = daal4py.mb.convert_model(treelite.sklearn.import_model(model.estimator))
     return _predictions("The same", model, 100_000, "daal4py", peer.predict, 5)
 
 
@@ -58,8 +60,9 @@ def predict_large_forest() -> Row:
     # Labels as noisy as a real inventory's, which make for deep trees.
     flipped = np.random.default_rng(1).random(len(table)) < 0.1
     table["class"] = (table["class"] == "slopeD") ^ flipped
-    model = lsscloud.fit(table, categorical=CATEGORIES, trees=50, folds=2, split_variables=6)
-    job = "Forest of 50 trees on 100,000 rows: 100,000 predictions, one thread"
+    recipe = {"trees": 50, "folds": 2, "split_variables": 6, "full_bootstrap": True}
+    model = lsscloud.fit(table, categorical=CATEGORIES, **recipe)
+    job = "Forest of 50 trees, each on 100,000 rows: 100,000 predictions, one thread"
     return _predictions(job, model, 100_000, "scikit-learn", model.estimator.predict_proba, 2)
 
 

@@ -156,7 +156,8 @@ class Experiments:
             seen = seen.take(next(seen.balanced_sets(1, rng)))
             leaves = int(np.clip(seen.failed.size // _ROWS_TO_A_LEAF, *_LEAVES))
             for conditional, own in found.items():
-                forest = grow(seen, self.options.trees, tried, rng, leaves if conditional else None)
+                limit = leaves if conditional else None
+                forest = grow(seen, self.options.trees, tried, rng, max_leaf_nodes=limit)
                 own.append(permutation_importance(forest, seen, conditional, rng))
         return {conditional: np.array(own) for conditional, own in found.items()}
 

@@ -1,14 +1,13 @@
-"""The votes of a forest, with no branch that depends on a row.
+"""The votes of a forest as a Boolean circuit, with no branch that depends on a single row.
 
-`circuit_votes` treats the forest as a Boolean circuit on masks, vectors with one bit for each of
-512 rows. Each variable's values become ranks among the forest's thresholds on it, and a rank is cut
-into a coarse and a fine digit. Two short tables of masks, "coarse digit < c" and "fine digit <= f",
-then give the rows that go left at any split with one AND and one OR. Its cost follows the number of
-splits, so large trees go to `walked_votes`, whose cost follows their depth.
+A mask is a vector with one bit for each of 512 rows. Each variable's values become ranks among the
+forest's thresholds on it, and a rank is cut into a coarse and a fine digit. Two short tables of
+masks, "coarse digit < c" and "fine digit <= f", then give the rows that go left at any split with
+one AND and one OR. Trees are evaluated on masks alone.
 
-Both take a tree's splits in breadth-first order, as rows of four integers: two that state the test,
-then the left and the right child. A child is `NO`, `YES`, or `FIRST_SPLIT` plus its place in the
-tree. Both fill ``votes[group, row]`` from ``values[variable, row]``, for equal runs of trees.
+A tree's splits come in breadth-first order, as rows of four integers: the positions of the coarse
+and the fine mask, then the left and the right child. A child is `NO`, `YES`, or `FIRST_SPLIT` plus
+its place in the tree.
 """
 
 from typing import Any
@@ -17,7 +16,7 @@ import numpy as np
 from numpy import uint32, uint64
 
 from lsscloud.kernels.compiling import inline, kernel
-from lsscloud.kernels.vectors import load, splat, store
+from lsscloud.kernels.vectors import any_set, load, lowest_bit, splat, store
 
 ROWS = 512
 WORDS = ROWS // 64
@@ -25,6 +24,10 @@ NO, YES, FIRST_SPLIT = 0, 1, 2
 FINE = 128
 #: Binary digits of a vote count.
 DIGITS = 16
+#: A split costs this many times as much from the root as from the leaves.
+_DESCENT_COST = 4
+#: Splits whose children's fates fit in the bits of one integer.
+_BATCH = 32
 
 
 @inline
@@ -62,17 +65,51 @@ def _tabulate(ranks: np.ndarray, masks: np.ndarray) -> None:
 
 
 @inline
-def _tree_mask(splits: np.ndarray, masks: np.ndarray, slots: np.ndarray) -> Any:
-    """The rows for which one tree votes yes, from its leaves up."""
+def _going_left(splits: np.ndarray, at: int, masks: np.ndarray) -> Any:
+    coarse, fine = splits[at, 0], splits[at, 1]
+    return load(masks, coarse) | (load(masks, coarse + WORDS) & load(masks, fine))
+
+
+@inline
+def _from_leaves(splits: np.ndarray, masks: np.ndarray, slots: np.ndarray) -> Any:
+    """The rows for which a tree votes yes, by way of every split."""
     vote = splat(uint64(0))
     for place in range(len(splits) - 1, -1, -1):
         at = uint64(place)
-        coarse, fine = splits[at, 0], splits[at, 1]
-        going_left = load(masks, coarse) | (load(masks, coarse + WORDS) & load(masks, fine))
         left, right = load(slots, splits[at, 2] * WORDS), load(slots, splits[at, 3] * WORDS)
-        vote = right ^ (going_left & (left ^ right))
+        vote = right ^ (_going_left(splits, at, masks) & (left ^ right))
         store(slots, (FIRST_SPLIT + place) * WORDS, vote)
     return vote
+
+
+@inline
+def _from_root(splits: np.ndarray, masks: np.ndarray, slots: np.ndarray, queue: np.ndarray) -> Any:
+    """The same by way of only the splits that some row reaches, and the number of those.
+
+    A slot holds the rows that reach one child. The root's is the slot of `YES`, which has them all.
+    """
+    vote, children, waiting = splat(uint64(0)), queue[0], queue[1]
+    children[YES], waiting[0] = FIRST_SPLIT, YES
+    head, tail = 0, 1
+    while head < tail:
+        batch, first_slot, reached = min(tail - head, _BATCH), FIRST_SPLIT + 2 * head, uint64(0)
+        for step in range(batch):
+            slot = waiting[uint64(head + step)]
+            at, here = uint64(children[slot] - FIRST_SPLIT), load(slots, slot * WORDS)
+            left = here & _going_left(splits, at, masks)
+            for side in range(2):
+                child, rows = splits[at, 2 + side], here ^ left if side else left
+                vote = vote | (rows & load(slots, (child == YES) * WORDS))
+                bit = 2 * step + side
+                store(slots, (first_slot + bit) * WORDS, rows)
+                children[uint64(first_slot + bit)] = child
+                reached |= uint64((child >= FIRST_SPLIT) & any_set(rows)) << uint64(bit)
+        head += batch
+        while reached:
+            waiting[uint64(tail)] = first_slot + np.int64(lowest_bit(reached))
+            tail += 1
+            reached &= reached - uint64(1)
+    return vote, tail
 
 
 @inline
@@ -95,7 +132,7 @@ def _unpack(counters: np.ndarray, votes: np.ndarray) -> None:
 
 
 @kernel
-def circuit_votes(
+def count_votes(
     values: np.ndarray,
     splits: np.ndarray,
     tree_starts: np.ndarray,
@@ -104,11 +141,16 @@ def circuit_votes(
     masks: np.ndarray,
     mask_starts: np.ndarray,
     slots: np.ndarray,
+    queue: np.ndarray,
     counters: np.ndarray,
     ranks: np.ndarray,
     votes: np.ndarray,
 ) -> None:
-    """Count votes where a split's test is the positions of its coarse and its fine mask."""
+    """Fill ``votes[group, row]`` from ``values[variable, row]``, for equal runs of trees.
+
+    Large trees and rows that are alike, as on even ground, leave most splits unreached. Each block
+    of rows descends from the roots for as long as that proves the cheaper way.
+    """
     groups, trees = len(votes), tree_starts.size - 1
     store(slots, NO * WORDS, splat(uint64(0)))
     store(slots, YES * WORDS, splat(~uint64(0)))
@@ -118,41 +160,15 @@ def circuit_votes(
             own = thresholds[threshold_starts[variable] : threshold_starts[variable + 1]]
             _rank(values[variable][start : start + rows], own, ranks)
             _tabulate(ranks[:rows], masks[mask_starts[variable] : mask_starts[variable + 1]])
+        saving = 0
         for group in range(groups):
             counters[:] = 0
             for tree in range(group * trees // groups, (group + 1) * trees // groups):
                 own_splits = splits[tree_starts[tree] : tree_starts[tree + 1]]
-                _add(counters, _tree_mask(own_splits, masks, slots))
+                if saving >= 0:
+                    vote, reached = _from_root(own_splits, masks, slots, queue)
+                    saving += len(own_splits) - _DESCENT_COST * reached
+                else:
+                    vote = _from_leaves(own_splits, masks, slots)
+                _add(counters, vote)
             _unpack(counters, votes[group][start : start + rows])
-
-
-@kernel
-def walked_votes(
-    values: np.ndarray, splits: np.ndarray, tree_starts: np.ndarray, votes: np.ndarray
-) -> None:
-    """Count votes where a split's test is its variable and the bits of its float32 threshold.
-
-    All rows descend one level before any descends the next, so their cache misses overlap.
-    """
-    groups, trees = len(votes), tree_starts.size - 1
-    size = values.shape[1]
-    rows, places, ends = np.empty(size, uint32), np.empty(size, uint32), np.empty(size, uint32)
-    votes[:] = 0
-    for group in range(groups):
-        for tree in range(group * trees // groups, (group + 1) * trees // groups):
-            own = splits[tree_starts[tree] : tree_starts[tree + 1]]
-            for row in range(size):
-                rows[row], places[row] = row, 0
-            descending = uint64(size)
-            while descending:
-                for step in range(descending):
-                    at = places[step]
-                    threshold = uint32(own[at, 1]).view(np.float32)
-                    ends[step] = own[at, uint64(2 + (values[own[at, 0], rows[step]] > threshold))]
-                kept = uint64(0)
-                for step in range(descending):
-                    row, child = rows[step], ends[step]
-                    votes[group, row] += child == YES
-                    rows[kept], places[kept] = row, child - FIRST_SPLIT
-                    kept += uint64(child >= FIRST_SPLIT)
-                descending = kept

@@ -18,7 +18,7 @@ VECTOR_BYTES = 64
 
 # Typed loosely, since callers leave out an intrinsic's first parameter.
 intrinsic: Any = extending.intrinsic
-#: The place of the lowest bit that is set, to walk through what `lanes_at_most` gives.
+#: The place of the lowest bit that is set in an integer.
 lowest_bit: Any = numbers.trailing_zeros
 
 
@@ -81,6 +81,18 @@ def splat(_: Any, value: Any) -> Any:
         return builder.shuffle_vector(first, blank, lane_zero)
 
     return _Vector(value)(value), generate
+
+
+@intrinsic
+def any_set(_: Any, vector: Any) -> Any:
+    """Whether any bit of a vector of integers is set."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        truths = builder.icmp_unsigned("!=", arguments[0], arguments[0].type(None))
+        lanes = ir.IntType(vector.lanes)
+        return builder.icmp_unsigned("!=", builder.bitcast(truths, lanes), lanes(0))
+
+    return types.boolean(vector), generate
 
 
 @intrinsic

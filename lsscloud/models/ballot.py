@@ -7,11 +7,6 @@ import numpy as np
 from lsscloud.kernels import forest
 from lsscloud.kernels.vectors import aligned_zeros
 
-#: The mean splits in a tree up to which the circuit is the faster kernel.
-CIRCUIT_SPLITS = 5000
-#: Rows that walk the trees together: enough to pay for reading each tree, few enough for the cache.
-_WALKED_ROWS = 8192
-
 
 @dataclass(frozen=True)
 class Trees:
@@ -109,14 +104,10 @@ class Ballot:
             self._splits[:, column] = np.where(bare, own_votes, children)
 
         variable = np.where(bare, 0, trees.variable[nodes])
-        threshold = _rounded_down(trees.threshold[nodes])
-        self._walks = nodes.size > CIRCUIT_SPLITS * trees.count
-        if self._walks:
-            self._splits[:, 0], self._splits[:, 1] = variable, threshold.view(np.uint32)
-        else:
-            self._wire(variable, threshold, variables)
+        self._wire(variable, _rounded_down(trees.threshold[nodes]), variables)
 
     def _wire(self, variable: np.ndarray, threshold: np.ndarray, variables: int) -> None:
+        """Tabulate each variable's thresholds, and point each split at its two masks."""
         tables, starts = [], [0]
         for index in range(variables):
             own = np.flatnonzero(variable == index)
@@ -131,22 +122,10 @@ class Ballot:
 
     def votes(self, values: np.ndarray, groups: int = 1) -> np.ndarray:
         """Votes ``[group, row]`` on ``values[variable, row]``, by equal runs of trees."""
-        count = self._walk if self._walks else self._circuit
-        step = _WALKED_ROWS if self._walks else max(values.shape[1], 1)
-        votes = []
-        for start in range(0, max(values.shape[1], 1), step):
-            part = np.require(values[:, start : start + step], np.float32, ["C", "W"])
-            votes.append(np.empty((groups, part.shape[1]), np.uint16))
-            count(part, votes[-1])
-        return np.concatenate(votes, axis=1)
-
-    def _walk(self, values: np.ndarray, votes: np.ndarray) -> None:
-        forest.walked_votes(values, self._splits, self._tree_starts, votes)
-
-    def _circuit(self, values: np.ndarray, votes: np.ndarray) -> None:
-        slots = forest.FIRST_SPLIT + np.diff(self._tree_starts).max()
-        forest.circuit_votes(
-            values,
+        votes = np.empty((groups, values.shape[1]), np.uint16)
+        slots = forest.FIRST_SPLIT + 2 * np.diff(self._tree_starts).max()
+        forest.count_votes(
+            np.require(values, np.float32, ["C", "W"]),
             self._splits,
             self._tree_starts,
             self._thresholds,
@@ -154,10 +133,12 @@ class Ballot:
             aligned_zeros(self._mask_starts[-1], np.uint64),
             self._mask_starts,
             aligned_zeros(slots * forest.WORDS, np.uint64),
+            np.empty((2, slots), np.uint32),
             aligned_zeros(forest.DIGITS * forest.WORDS, np.uint64),
             np.empty(forest.ROWS, np.uint32),
             votes,
         )
+        return votes
 
 
 def _breadth_first(trees: Trees, tree: np.ndarray) -> np.ndarray:

@@ -1,5 +1,6 @@
 """The random forest of Maxwell et al. (2020): scikit-learn grows the trees, and each has a vote."""
 
+import math
 from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any, Self
@@ -14,7 +15,10 @@ from lsscloud.options.training import MAX_TREES, ModelOptions
 #: A forest that is grown only to be tested gets about this many rows in all its trees together,
 #: within these numbers of trees. Fewer trees can only understate its skill.
 _TRIAL_ROWS = 750_000
-_TRIAL_TREES = 30, 200
+_TRIAL_TREES = 50, 200
+#: Up to the paper's size of sample, a tree draws as many rows as there are. Past it the draw grows
+#: only as the square root, which keeps the skill and spares most of the time, in maps too.
+_FULL_ROWS = 3000
 
 
 def grow(
@@ -22,19 +26,19 @@ def grow(
     trees: int,
     split_variables: int,
     rng: np.random.Generator,
-    leaves: int | None = None,
+    **limits: Any,
 ) -> Any:
-    """A scikit-learn forest, fully grown or to so many `leaves`; the same on any threads."""
+    """A scikit-learn forest, the same on any number of threads. `limits` are passed on to it."""
     from sklearn import config_context
     from sklearn.ensemble import RandomForestClassifier
 
     forest = RandomForestClassifier(
         trees,
         max_features=min(split_variables, len(sample.names)),
-        max_leaf_nodes=leaves,
         random_state=int(rng.integers(2**32)),
         # On a small sample the threads would only queue for the interpreter.
         n_jobs=dask.config.get("num_workers", None) or -1 if sample.values.size > 10_000 else 1,
+        **limits,
     )
     with config_context(assume_finite=True, skip_parameter_validation=True):
         return forest.fit(sample.values.T, sample.failed)
@@ -42,7 +46,7 @@ def grow(
 
 def usual_split_variables(variables: int) -> int:
     """Breiman's rule of thumb."""
-    return int(np.sqrt(variables))
+    return math.isqrt(variables)
 
 
 @dataclass(frozen=True)
@@ -57,14 +61,18 @@ class Forest:
     @classmethod
     def fit(cls, sample: Sample, recipe: ModelOptions, final: bool = True) -> Self:
         total, variables = recipe.trees, len(sample.names)
+        drawn = 2 * min(sample.landslides, sample.absences)
+        if not recipe.full_bootstrap:
+            drawn = min(drawn, math.isqrt(_FULL_ROWS * drawn))
         if not final:
-            rows = 2 * min(sample.landslides, sample.absences)
-            total = min(total, int(np.clip(_TRIAL_ROWS // rows, *_TRIAL_TREES)))
+            total = min(total, int(np.clip(_TRIAL_ROWS // drawn, *_TRIAL_TREES)))
         forests = min(recipe.forests, total)
         tried = min(recipe.split_variables or usual_split_variables(variables), variables)
         rng = np.random.default_rng(recipe.seed)
         sets = zip(sample.balanced_sets(forests, rng), _sizes(total, forests), strict=True)
-        grown = [grow(sample.take(rows), size, tried, rng) for rows, size in sets]
+        grown = [
+            grow(sample.take(rows), size, tried, rng, max_samples=drawn) for rows, size in sets
+        ]
         return cls(Trees.of([tree for one in grown for tree in one]), forests, tried, variables)
 
     @classmethod

@@ -14,6 +14,7 @@ _ONLY_FOR = {
     "trees": "forest",
     "forests": "forest",
     "split_variables": "forest",
+    "full_bootstrap": "forest",
     "sampling": "logistic",
     "curve": "slope-relief",
 }
@@ -38,6 +39,8 @@ class ModelOptions(Options):
     """Forests to merge. Each has all the landslides and as many absences of its own."""
     split_variables: int | None = Field(None, ge=1)
     """Variables that a tree tries at each split. Default: tuned over ten values."""
+    full_bootstrap: bool = False
+    """Let each tree draw as many rows as its forest has, also past 3,000. That is slower."""
     sampling: Literal["balanced", "all"] = "balanced"
     """What a logistic model sees: as many absences as landslides, or all the mapped ground."""
     curve: Annotated[list[float], CommaSeparated, Field(min_length=2, max_length=2)] | None = None

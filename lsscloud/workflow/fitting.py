@@ -43,8 +43,8 @@ def fit(table: Any, label: str | None = None, positive: Any = None, **options: A
     **options
         ``kind`` (``"forest"``, ``"logistic"`` or ``"slope-relief"``), ``seed`` and ``folds``;
         the columns ``variables``, ``categorical`` and ``coordinates``; a forest's ``trees``,
-        ``forests`` and ``split_variables``; a logistic model's ``sampling``; a threshold's
-        ``curve``; and ``workers``.
+        ``forests``, ``split_variables`` and ``full_bootstrap``; a logistic model's ``sampling``;
+        a threshold's ``curve``; and ``workers``.
 
     Examples
     --------

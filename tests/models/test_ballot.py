@@ -3,12 +3,10 @@ import subprocess
 import sys
 
 import numpy as np
-import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.ensemble import RandomForestClassifier
 
-from lsscloud.models import ballot
 from lsscloud.models.ballot import Ballot, Trees
 
 
@@ -31,7 +29,7 @@ def assert_votes_like_scikit_learn(seed, rows, variables, trees, groups, levels,
     np.testing.assert_array_equal(Ballot(nodes, variables).votes(asked, groups), expected)
 
 
-@pytest.mark.parametrize("limit", [10**9, 0], ids=["circuit", "walk"])
+@settings(max_examples=80)
 @given(
     seed=st.integers(0, 1000),
     rows=st.sampled_from([2, 5, 60, 900]),
@@ -41,11 +39,9 @@ def assert_votes_like_scikit_learn(seed, rows, variables, trees, groups, levels,
     levels=st.sampled_from([1, 3, 10**7]),
     queries=st.sampled_from([1, 7, 511, 512, 513, 1300]),
 )
-def test_votes_equal_scikit_learns_on_and_beside_thresholds(limit, **case):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(ballot, "CIRCUIT_SPLITS", limit)
-        patch.setattr(ballot, "_WALKED_ROWS", 600)
-        assert_votes_like_scikit_learn(**case)
+def test_votes_equal_scikit_learns_on_and_beside_thresholds(**case):
+    """A few queries reach few splits and descend every tree; many go from the leaves."""
+    assert_votes_like_scikit_learn(**case)
 
 
 def test_counts_carry_past_255_trees():

@@ -31,6 +31,13 @@ def test_merged_forests_are_balanced_on_disjoint_absences():
     assert np.unique(sets).size == 100 + 5 * 100
 
 
+def test_trees_of_a_large_sample_draw_fewer_rows_unless_told_otherwise():
+    rows = pd.DataFrame({"a": np.arange(12_000), "landslide": np.arange(12_000) >= 6000})
+    for full, drawn in ((False, 6000), (True, 12_000)):
+        model = lsscloud.fit(rows, trees=1, folds=2, full_bootstrap=full)
+        assert model.estimator[0].tree_.weighted_n_node_samples[0] == drawn
+
+
 def test_a_rare_class_still_scores_a_half_where_nothing_tells_it_apart():
     rng = np.random.default_rng(0)
     rows = pd.DataFrame({"a": rng.random(2000), "landslide": rng.random(2000) < 0.05})
