@@ -185,8 +185,6 @@ def seaweed_endpoint(tmp_path_factory):
         {"name": "anonymous", "actions": ["Read:public", "List:public"]},
     ]
     (folder / "s3.json").write_text(json.dumps({"identities": identities}))
-    # A new master waits 15 s before it grows a second volume.
-    (folder / "master.toml").write_text("[master.volume_growth]\ncopy_1 = 1\n")
     names = [
         f"{part}.port{kind}"
         for part in ("s3", "master", "volume", "filer")

@@ -11,7 +11,7 @@ from numba import uintp
 from lsscloud.kernels.compiling import inline, kernel
 
 #: Source cells beyond a position that sampling may look at.
-REACH = 3
+REACH = 4
 # Settles a position that lies on a cell border, whichever way it was rounded.
 _HALF = 0.5 + 1e-7
 
@@ -37,33 +37,55 @@ def _bilinear(cells: np.ndarray, top: int, left: int, y: float, x: float) -> flo
 
 
 @inline
-def _rise(cells: np.ndarray, row: int, column: int, down: int, across: int) -> float:
-    """The rise over the next cell. Where that is missing, the gentler of the two rises before it.
+def _milder(one: float, other: float) -> float:
+    """The one nearer zero, or zero unless both are known and agree in sign."""
+    return (one if abs(one) < abs(other) else other) if one * other > 0 else 0.0
 
-    So a smooth slope is carried on to the edge of the data, and a sea cliff is not.
+
+@inline
+def _toward(
+    share: float, ahead: float, here: float, first: float, second: float, third: float
+) -> float:
+    """The value a `share` of the way to the next cell, from the cells behind if that is missing.
+
+    Only what those cells agree on is carried on: a smooth slope is, and a sea cliff is not.
     """
-    here, behind = _at(cells, row, column), _at(cells, row - down, column - across)
-    ahead = _at(cells, row + down, column + across) - here
-    if ahead == ahead:
-        return ahead
-    last, before = here - behind, behind - _at(cells, row - 2 * down, column - 2 * across)
-    if not last * before > 0:
-        return 0.0
-    return last if abs(last) < abs(before) else before
+    last, before = here - first, first - second
+    bend = _milder(last - before, before - (second - third))
+    rise = ahead - here if ahead == ahead else _milder(last + bend, before + 2 * bend)
+    return here + share * rise
+
+
+@kernel
+def _along_row(cells: np.ndarray, row: int, column: int, offset: float) -> float:
+    step = 1 if offset > 0 else -1
+    return _toward(
+        abs(offset),
+        _at(cells, row, column + step),
+        _at(cells, row, column),
+        _at(cells, row, column - step),
+        _at(cells, row, column - 2 * step),
+        _at(cells, row, column - 3 * step),
+    )
 
 
 @kernel
 def _beside_gap(cells: np.ndarray, top: int, left: int, y: float, x: float) -> float:
-    """The plane through the cell that holds the position; NaN if that cell is missing."""
+    """Bilinear with the missing cells guessed; NaN if the cell at the position is missing."""
     near_y, near_x = np.floor(y + _HALF), np.floor(x + _HALF)
     if not (0 <= near_y - top < cells.shape[0] and 0 <= near_x - left < cells.shape[1]):
         return np.nan
-    row, column = int(near_y) - top, int(near_x) - left
-    value = _at(cells, row, column)
-    if value != value:
-        return value
-    value += abs(y - near_y) * _rise(cells, row, column, 1 if y > near_y else -1, 0)
-    return value + abs(x - near_x) * _rise(cells, row, column, 0, 1 if x > near_x else -1)
+    row, column, step = int(near_y) - top, int(near_x) - left, 1 if y > near_y else -1
+    if np.isnan(cells[row, column]):
+        return np.nan
+    return _toward(
+        abs(y - near_y),
+        _along_row(cells, row + step, column, x - near_x),
+        _along_row(cells, row, column, x - near_x),
+        _along_row(cells, row - step, column, x - near_x),
+        _along_row(cells, row - 2 * step, column, x - near_x),
+        _along_row(cells, row - 3 * step, column, x - near_x),
+    )
 
 
 @inline

@@ -26,7 +26,7 @@ def _area(value: Any) -> Any:
             if isinstance(value, str)
             else list(value)
         )
-        box = tuple(float(part) for part in parts)
+        box = tuple(float(str(part)) for part in parts)
     except (TypeError, ValueError):
         if isinstance(value, str):
             return value

@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
@@ -11,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import rasterio
 from rasterio.enums import ColorInterp, MaskFlags
-from rasterio.errors import NotGeoreferencedWarning, RasterioError
+from rasterio.errors import RasterioError
 from rasterio.session import DummySession
 
 from lsscloud.errors import InputError, SourceError, redact
@@ -27,9 +26,6 @@ if TYPE_CHECKING:
 #: Formats in which reaching any row means parsing all the rows before it.
 _SEQUENTIAL = ("AAIGrid", "GRASSASCIIGrid", "XYZ", "GSAG", "USGSDEM", "PNG")
 _SMALLEST_BLOCK, _SMALLEST_STRIP = 256, 64
-
-# Cells are read without their coordinates, which is quicker; a file that has none is refused below.
-warnings.filterwarnings("ignore", category=NotGeoreferencedWarning, module="rasterio")
 
 
 @dataclass
@@ -56,7 +52,7 @@ class _Opener:
         return self._tiff
 
     @contextmanager
-    def open(self, window: Window | None, **options: str) -> Iterator[Any]:
+    def open(self, window: Window | None) -> Iterator[Any]:
         """The dataset, in which at least the header and `window` can be read."""
         settings = {"GTIFF_REPORT_COMPD_CS": "YES"}
         with ExitStack() as stack:
@@ -72,7 +68,7 @@ class _Opener:
             try:
                 with (
                     rasterio.Env(session=DummySession(), **settings),
-                    rasterio.open(path, **options) as dataset,
+                    rasterio.open(path) as dataset,
                 ):
                     yield dataset
             except RasterioError as error:
@@ -88,7 +84,6 @@ class RasterFile(Piece):
     opener: _Opener
     decoding: Decoding
     is_masked: bool
-    is_tiff: bool
 
     @classmethod
     def open(cls, entry: Entry, access: Access, meaning: Meaning) -> "RasterFile":
@@ -127,7 +122,6 @@ class RasterFile(Piece):
                 opener,
                 decoding,
                 MaskFlags.per_dataset in dataset.mask_flag_enums[0],
-                dataset.driver == "GTiff",
             )
 
     @property
@@ -137,8 +131,7 @@ class RasterFile(Piece):
     def read(self, window: Window, tally: Tally) -> np.ndarray:
         stored, (down, across) = self.footprint.flipped(window), self.footprint.steps
         extent = (stored.top, stored.bottom), (stored.left, stored.right)
-        options = {"GEOREF_SOURCES": "NONE"} if self.is_tiff else {}
-        with self.opener.open(stored, **options) as dataset:
+        with self.opener.open(stored) as dataset:
             cells = dataset.read(1, window=extent)
             if self.is_masked:
                 cells = np.where(dataset.read_masks(1, window=extent), cells, np.nan)

@@ -5,6 +5,7 @@ files' headers, so it needs no EPSG code, has nothing to round and never reproje
 """
 
 from collections.abc import Callable, Iterator
+from contextvars import ContextVar, copy_context
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
@@ -23,6 +24,8 @@ Load = Callable[[int, Window], np.ndarray]
 
 _METRES_A_DEGREE = 108_000  # the convention by which an arc-second is "30 m"
 _SLACK_CELLS = 0.01
+
+_reading: ContextVar[Callable[[int, Any], np.ndarray]] = ContextVar("reading")
 
 
 @dataclass(frozen=True)
@@ -138,19 +141,28 @@ def _parts(
     return parts
 
 
+class _Reader:
+    """Stands in for stackstac's own reader. Dask pickles it to name tasks, so it holds nothing."""
+
+    def __init__(self, *, url: str, **ignored: Any) -> None:
+        self.rank = int(url)
+
+    def read(self, window: Any) -> np.ndarray:
+        return _reading.get()(self.rank, window)
+
+
 def _stacked(
     window: Window, pieces: list[tuple[int, Window]], load: Load, dtype: type
 ) -> np.ndarray:
     import stackstac
 
-    class Reader:
-        def __init__(self, *, url: str, **ignored: Any) -> None:
-            self.index, self.place = pieces[int(url)]
-
-        def read(self, asked: Any) -> np.ndarray:
-            top, left = window.top + asked.row_off, window.left + asked.col_off
-            part = Window(top, left, asked.height, asked.width)
-            return load(self.index, relative(part, self.place))
+    def read(rank: int, asked: Any) -> np.ndarray:
+        (index, place), top, left = (
+            pieces[rank],
+            window.top + asked.row_off,
+            window.left + asked.col_off,
+        )
+        return load(index, relative(Window(top, left, asked.height, asked.width), place))
 
     def box(cells: Window) -> Box:
         return cells.left, -cells.bottom, cells.right, -cells.top
@@ -182,15 +194,17 @@ def _stacked(
         properties=False,
         band_coords=False,
         errors_as_nodata=(),
-        reader=Reader,
+        reader=_Reader,
     ).data
 
+    context = copy_context()
+    context.run(_reading.set, read)
     # Each rectangle turns to its next piece only while it has gaps, so hidden pieces are not read.
     out: np.ndarray = np.full(window.shape, np.nan, dtype)
     waiting, depth = {at: part for at, part in parts.items() if part[1]}, 0
     while waiting:
         keys = [(stack.name, holders[depth], 0, *at) for at, (_, holders) in waiting.items()]
-        blocks = dask.get(stack.dask.cull(set(keys)), keys, callbacks=())
+        blocks = context.run(dask.get, stack.dask.cull(set(keys)), keys, callbacks=())
         for (at, (part, holders)), block in zip(list(waiting.items()), blocks, strict=True):
             cells = out[part.within(window)]
             np.copyto(cells, block[0, 0], where=np.isnan(cells) if depth else True)

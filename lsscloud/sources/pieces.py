@@ -54,7 +54,7 @@ class Footprint:
     @property
     def cell_size(self) -> float:
         """A cell's height, in the CRS's unit: widths in degrees change with latitude."""
-        return float(np.hypot(self.transform.b, self.transform.e))
+        return float(f"{np.hypot(self.transform.b, self.transform.e):.12g}")
 
     def bounds_of(self, window: Window) -> Box:
         corners = [(x, y) for x in (window.left, window.right) for y in (window.top, window.bottom)]

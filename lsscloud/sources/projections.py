@@ -85,6 +85,8 @@ def convert_box(box: Box, source: str, target: str) -> Box:
 
 def scale_range(text: str, box: Box) -> tuple[float, float]:
     """The least and most grid metres that a metre on the ground takes, within `box` of the CRS."""
+    if not np.isfinite(box).all():
+        return 0.0, math.inf
     crs, step = crs_of(text), 10.0
     to_degrees = math.degrees(crs.geodetic_crs.axis_info[0].unit_conversion_factor)  # type: ignore[union-attr]
     unproject = transformer(text, crs.geodetic_crs.to_wkt())  # type: ignore[union-attr]
@@ -98,8 +100,6 @@ def scale_range(text: str, box: Box) -> tuple[float, float]:
 
 
 def scale_error(text: str, box: Box) -> float:
-    if not np.isfinite(box).all():
-        return math.inf
     least, most = scale_range(text, box)
     return max(1 - least, most - 1)
 
@@ -120,14 +120,15 @@ def fitting_crs(box: Box) -> str:
     utm = crs_of(f"EPSG:{(32600 if latitude >= 0 else 32700) + zone}").to_wkt()
     errors = {utm: scale_error(utm, convert_box(box, DEGREES, utm))}
     if errors[utm] > _UTM_SCALE_ERROR and north - south < 90:
-        low, high = south + (north - south) / 6, north - (north - south) / 6
-        conic = f"lcc +lat_1={low:.2f} +lat_2={high:.2f}" if abs(latitude) > 0.1 else "merc"
-        for method in (conic, "tmerc", "stere", "tmerc +k=0.985", "stere +k=0.985"):
+        conic = f"lcc +lat_1={latitude:.2f}" if abs(latitude) > 0.1 else "merc"
+        for method in (conic, "tmerc", "stere"):
             centre = f"+lon_0={longitude:.2f} +lat_0={latitude * (method != 'merc'):.2f}"
-            description = crs_of(f"+proj={method} {centre} +datum=WGS84 +units=m").to_json_dict()
-            name = f"WGS 84 / {description['conversion']['method']['name']}"
-            text = pyproj.CRS.from_json_dict(description | {"name": name}).to_wkt()
-            errors[text] = scale_error(text, convert_box(box, DEGREES, text))
+            text = _named(f"+proj={method} {centre}")
+            least, most = scale_range(text, convert_box(box, DEGREES, text))
+            if most < math.inf:
+                # Shrunk so that it is as much too small in the middle as too large at the edge.
+                text = _named(f"+proj={method} {centre} +k_0={2 / (least + most):.4f}")
+                errors[text] = (most - least) / (most + least)
     best = min(errors, key=errors.__getitem__)
     if errors[best] > MAX_SCALE_ERROR:
         raise InputError(
@@ -135,6 +136,12 @@ def fitting_crs(box: Box) -> str:
             f"than {MAX_SCALE_ERROR:.0%} wrong. Map it in parts, each with a smaller --aoi."
         )
     return best
+
+
+def _named(projection: str) -> str:
+    description = crs_of(f"{projection} +datum=WGS84 +units=m").to_json_dict()
+    name = f"WGS 84 / {description['conversion']['method']['name']}"
+    return pyproj.CRS.from_json_dict(description | {"name": name}).to_wkt()
 
 
 def describe(box: Box) -> str:

@@ -5,7 +5,6 @@ no token enters GDAL's caches or messages, and a transfer that fails cannot read
 """
 
 import io
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
@@ -47,7 +46,10 @@ class RemoteTiff:
         if len(first) > _PAGE or first[:4] not in (b"II*\0", b"MM\0*", b"II+\0"):
             raise NotSeekable
         header = _Pages(self, first)
-        self.images = list(self._images(header))
+        try:
+            self.images = list(self._images(header))
+        except (KeyError, ValueError):
+            raise SourceError(f"{url} is truncated or damaged. Copy it again.") from None
         self._starts = sorted(header.pages)
         self._header = b"".join(header.pages[start] for start in self._starts)
         self._known = next(at for at in range(0, size + _PAGE, _PAGE) if at not in header.pages)
@@ -98,8 +100,7 @@ class RemoteTiff:
         directory, seen = tiff.ImageFileDirectory_v2(magic if magic[2] == 43 else magic[:8]), set()
         while directory.next and directory.next not in seen:
             seen.add(header.seek(directory.next))
-            with warnings.catch_warnings(action="ignore"):
-                directory.load(header)  # type: ignore[arg-type]
+            directory.load(header)  # type: ignore[arg-type]
             if directory.get(_SUBFILE_TYPE, 0) & _OVERVIEW:
                 continue
             height, width = directory[tiff.IMAGELENGTH], directory[tiff.IMAGEWIDTH]
@@ -123,8 +124,8 @@ class _Pages(io.RawIOBase):
         return self.position
 
     def seek(self, position: int, whence: int = 0) -> int:
-        self.position = position
-        return position
+        self.position = position + (0, self.position, self.file.size)[whence]
+        return self.position
 
     def read(self, count: int = -1) -> bytes:
         start, self.position = self.position, self.position + count

@@ -1,7 +1,10 @@
 """Choosing where tasks run: local threads, or a distributed cluster."""
 
+import logging
 import sys
+import uuid
 from collections.abc import Iterator
+from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
@@ -13,6 +16,11 @@ from lsscloud.options.computing import ComputeOptions
 from lsscloud.tiling.progress import showing
 from lsscloud.tiling.scratch import Scratch
 
+log = logging.getLogger(__name__)
+
+#: Long enough for a cloud to start a machine and pull an image.
+WORKER_WAIT_S = 600
+
 
 @contextmanager
 def computing(options: ComputeOptions) -> Iterator[None]:
@@ -22,6 +30,8 @@ def computing(options: ComputeOptions) -> Iterator[None]:
             stack.enter_context(_connect(options.scheduler))
         elif options.workers:
             stack.enter_context(dask.config.set(num_workers=options.workers))
+        if active_client() is not None:
+            stack.enter_context(_naming_cluster_faults())
         stack.enter_context(showing(options.progress))
         yield
 
@@ -38,8 +48,100 @@ def shares_memory() -> bool:
     return get_scheduler() in (None, named_schedulers["threads"], named_schedulers["sync"])
 
 
+@contextmanager
+def gateway(address: str, workers: int, options: dict[str, Any]) -> Iterator[None]:
+    """Run the Dask work inside this block on a Dask Gateway cluster made for it.
+
+    The login comes from Dask's configuration, so that it need not stand in any file of ours.
+    """
+    try:
+        from dask_gateway import Gateway
+    except ImportError:
+        raise ClusterError("Dask Gateway needs an extra: install 'lsscloud[gateway]'.") from None
+    with ExitStack() as stack:
+        try:
+            server = stack.enter_context(Gateway(address))
+            cluster = stack.enter_context(server.new_cluster(shutdown_on_close=True, **options))
+            cluster.scale(workers)
+            stack.enter_context(cluster.get_client())
+        except Exception as error:  # it raises its own, aiohttp's and plain ones
+            raise ClusterError(
+                f"Dask Gateway at {address} gave no cluster: {error}. "
+                "Check its address, the login and the cluster's options."
+            ) from None
+        log.info("Started the cluster %s for %d workers.", cluster.name, workers)
+        yield
+
+
 def check_workers(scratch: Scratch) -> None:
-    """Raise `ClusterError` unless every worker of the active client can use `scratch`."""
+    """Raise `ClusterError` unless the active cluster has this lsscloud and can use `scratch`."""
+    if (client := active_client()) is None:
+        return
+
+    # Defined here, so that it travels as code to a worker that cannot import this module.
+    def installed() -> str:
+        try:
+            import lsscloud
+        except ImportError:
+            return "no lsscloud"
+        return f"lsscloud {lsscloud.__version__}"
+
+    if not client.nthreads():
+        log.info("Waiting for the cluster's first worker.")
+        try:
+            # Unlike waiting, a task makes an adaptive cluster grow.
+            client.submit(int, pure=False).result(timeout=WORKER_WAIT_S)
+        except TimeoutError:
+            raise ClusterError(
+                f"The cluster got no worker in {WORKER_WAIT_S} s. Start some, and run again."
+            ) from None
+    versions = {"The scheduler": client.run_on_scheduler(installed)}
+    versions |= {f"The worker {name}": found for name, found in client.run(installed).items()}
+    for name, found in versions.items():
+        if found != installed():
+            raise ClusterError(
+                f"{name} has {found}, and this process has {installed()}. "
+                "Install the same release throughout, for example with one container image."
+            )
+
+    folder = f"probe-{uuid.uuid4().hex}"
+    scratch.put(f"{folder}/client", {})
+    try:
+        answers = client.run(_probe, scratch, folder, on_error="return")
+        seen = scratch.keys(folder)
+    finally:
+        scratch.discard(folder)
+    for name, answer in answers.items():
+        if not isinstance(answer, str) or answer not in seen:
+            raise ClusterError(
+                f"The worker {name} does not share the scratch store "
+                f"{getattr(scratch, 'url', 'in memory')} with this process. Give --scratch a place "
+                "that all can read and write, such as a bucket, and give the workers its keys."
+            )
+
+
+def _probe(scratch: Scratch, folder: str) -> str:
+    scratch.get(f"{folder}/client")
+    scratch.put(key := f"{folder}/{uuid.uuid4().hex}", {})
+    return key
+
+
+@contextmanager
+def _naming_cluster_faults() -> Iterator[None]:
+    from distributed import KilledWorker
+    from distributed.comm import CommClosedError
+
+    try:
+        yield
+    except KilledWorker:
+        raise ClusterError(
+            "Several workers died on the same tile, most likely for want of memory. "
+            "Give them more, or give a smaller --chunk."
+        ) from None
+    except (CommClosedError, CancelledError):
+        raise ClusterError(
+            "The connection to the Dask scheduler was lost. Run again to resume."
+        ) from None
 
 
 def _connect(address: str) -> Any:
