@@ -34,21 +34,25 @@ def inputs(area: str) -> tuple[xr.DataArray, gpd.GeoDataFrame, gpd.GeoSeries]:
     return dem, landslides, gpd.GeoSeries([shapely.box(*Grid.of(dem).bounds)], crs=landslides.crs)
 
 
-def zone_scores(area: str) -> Iterator[pd.DataFrame]:
+def zone_scores(area: str, number: int) -> pd.DataFrame:
+    """Every model's metrics in one zone of an area."""
     dem, landslides, mapped = inputs(area)
     places = landslides.centroid.get_coordinates().to_numpy()
     centres, _ = kmeans2(places, ZONES, 30, minit="++", seed=np.random.default_rng(0))
     zones = shapely.voronoi_polygons(shapely.multipoints(centres), extend_to=mapped.union_all())
-    for zone in zones.geoms:
-        others = mapped.difference(zone)
-        models = [lsscloud.train(dem, landslides, kind=k, mapped_area=others) for k in TRAINED]
-        run = lsscloud.map_susceptibility(dem, model=["morphometric", *models])
-        result = lsscloud.evaluate(run, landslides, mapped_area=mapped.intersection(zone))
-        yield result.table("cells").assign(unit_auc=result.table("units")["auc"])
+    inside, others = (
+        mapped.intersection(zones.geoms[number]),
+        mapped.difference(zones.geoms[number]),
+    )
+    models = [lsscloud.train(dem, landslides, kind=kind, mapped_area=others) for kind in TRAINED]
+    run = lsscloud.map_susceptibility(dem, model=["morphometric", *models])
+    result = lsscloud.evaluate(run, landslides, mapped_area=inside)
+    return result.table("cells").assign(unit_auc=result.table("units")["auc"])
 
 
 def held_out_rows(area: str) -> Iterator[list[str]]:
-    for kind, zones in pd.concat(zone_scores(area)).groupby("model", sort=False):
+    scores = pd.concat(zone_scores(area, number) for number in range(ZONES))
+    for kind, zones in scores.groupby("model", sort=False):
         scored = zones.dropna(subset="unit_auc")
         means = [np.average(zones[name], weights=zones["landslides"]) for name in ("auc", "emd")]
         on_units = np.average(scored["unit_auc"], weights=scored["landslides"])

@@ -7,9 +7,11 @@ import numpy as np
 
 NAMES = ("very low", "low", "moderate", "high", "very high", "not assessed")
 NOT_ASSESSED = len(NAMES) - 1
-#: The share of landslides, or else of assessed ground, in each class from "low" and those above.
+#: The share of the landslides in each class from "low", together with the classes above it.
 LANDSLIDE_SHARES = (0.98, 0.9, 0.75, 0.5)
-AREA_SHARES = (0.5, 0.3, 0.15, 0.05)
+#: The same of the ground that scores above 0. With plains counted, adding some to a map would
+#: raise the class of every hill, until the least score were "very high".
+AREA_SHARES = (0.75, 0.5, 0.25, 0.1)
 
 #: Breaks that are chosen after mapping are multiples of this, which a float32 holds exactly.
 _STEP = 1 / 1024
@@ -73,7 +75,7 @@ def class_tables(
         elif by_landslides:
             breaks, basis = by_landslides["breaks"], "landslides"
         else:
-            first = np.searchsorted(-reaching, -assessed * np.array(AREA_SHARES))
+            first = np.searchsorted(-reaching, -reaching[0] * np.array(AREA_SHARES))
             breaks, basis = cuts[np.minimum(first, cuts.size - 1)].tolist(), "area"
         above = reaching[np.searchsorted(cuts, np.asarray(breaks, np.float32))]
         cells = np.append(-np.diff([assessed, *above, 0]), land_cells - assessed)

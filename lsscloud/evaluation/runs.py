@@ -92,19 +92,22 @@ def evaluate_maps(
         seen, seen_units = _trained_on(provenance, inventory, rasters["slope_unit"])
         cells.unseen[name], units.unseen[name] = ~seen, ~table.index.isin(seen_units)
         scores, skill = census.at_landslides[name], provenance.get("skill")
-        on_cells = _metrics(cells, name, seed)
+        if seen.any() and np.count_nonzero(~seen & ~np.isnan(scores)) < LEAST_LANDSLIDES:
+            # Those that training passed over for a missing value are no test set.
+            cells.unseen[name][:] = units.unseen[name][:] = False
+        unseen, on_cells = cells.unseen[name], _metrics(cells, name, seed)
         entries[name] = {
             "training_landslides": None if skill and not seen_units.size else int(seen.sum()),
             "cross_validation": skill,
             "landslides_not_assessed": int(np.isnan(scores).sum()),
             "area_not_assessed": census.unassessed[name] / int(census.others[name].sum()),
-            "cells": on_cells and on_cells | {"auc_assessed": _assessed_auc(census, name, ~seen)},
+            "cells": on_cells and on_cells | {"auc_assessed": _assessed_auc(census, name, unseen)},
             "units": _metrics(units, name, seed),
             "classes": None,
         }
         if name != SLOPE:
             limits = _known_breaks(name, models, breaks) or classes.breaks_at_landslides(scores)
-            entries[name]["classes"] = limits and _by_class(census, name, ~seen, limits, inventory)
+            entries[name]["classes"] = limits and _by_class(census, name, unseen, limits, inventory)
 
     comparisons = [
         {"on": on, "first": first, "second": second} | test

@@ -21,7 +21,15 @@ if TYPE_CHECKING:
     from lsscloud.sources.inventories import Inventory
 
 #: Parts of a provenance that the report shows in its own way, or that only programs read.
-_NOT_LISTED = {"training_landslides", "class_breaks", "fold_auc", "roc", "slope_roc", "fingerprint"}
+_NOT_LISTED = {
+    "training_landslides",
+    "class_breaks",
+    "fold_auc",
+    "roc",
+    "slope_roc",
+    "bytes_to_read",
+    "grid",
+}
 _LONGEST_FACT = 1500
 _MOST_ENTRIES = 60
 
@@ -179,7 +187,7 @@ def _quantity(value: float) -> str:
 
 
 def _percent(share: float) -> str:
-    return "under 0.1%" if 0 < share < 0.0005 else f"{share:.{int(0 < share < 0.1)}%}"
+    return "under 0.1%" if 0 < share < 0.0005 else f"{share:.{int(0 < share < 0.0995)}%}"
 
 
 def _source(name: str) -> Markup:

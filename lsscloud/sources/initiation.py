@@ -33,13 +33,13 @@ def initiation_cells(
 
 
 def cells_under(shapes: np.ndarray, grid: Grid) -> tuple[np.ndarray, np.ndarray]:
-    """The row and column of a point on each of `shapes`; off the grid for one with no place."""
+    """The row and column of a point on each of `shapes`; off the grid for an empty one."""
     points = shapes.copy()
-    placed = np.isfinite(shapely.bounds(shapes)).all(axis=1)
+    placed = ~shapely.is_empty(shapes)
     extended = placed & (shapely.get_type_id(shapes) != shapely.GeometryType.POINT)
+    points[~placed] = shapely.Point(grid.west - grid.dx, grid.north)
     points[extended] = shapely.point_on_surface(shapes[extended])
-    x = np.where(placed, shapely.get_x(points), grid.west - grid.dx)
-    return grid.cells_at(x, np.where(placed, shapely.get_y(points), grid.north))
+    return grid.cells_at(shapely.get_x(points), shapely.get_y(points))
 
 
 def _summits(shapes: np.ndarray, tiling: Tiling, elevation: Raster) -> np.ndarray:

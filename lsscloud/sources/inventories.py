@@ -226,7 +226,8 @@ def _mapped_area(source: Any, grid: Grid) -> np.ndarray:
             f"{name_of(source, 'mapped area')} has no polygons. "
             "Give the outline of the ground that was searched for landslides."
         )
-    return shapely.get_parts(shapely.union_all(polygons))
+    parts = shapely.get_parts(shapely.union_all(polygons))
+    return parts[shapely.area(parts) > 0]
 
 
 def _usable(

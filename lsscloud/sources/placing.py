@@ -84,7 +84,10 @@ def locate(source: Any, grid: Grid, what: str, placement: Placement) -> gpd.GeoD
 
 
 def on_grid(features: gpd.GeoDataFrame, grid: Grid, name: str, option: str) -> np.ndarray:
-    """The valid geometries in the grid's CRS, refused with the likely cause if none is on it."""
+    """The geometries in the grid's CRS, empty where it cannot place one.
+
+    If none touches the grid, they are refused with the likely cause.
+    """
     west, south, east, north = shapely.bounds(features.geometry.to_numpy()).T
     x, y, crs = (west + east) / 2, (south + north) / 2, features.crs
     shapes = features.geometry.to_numpy()
@@ -93,9 +96,9 @@ def on_grid(features: gpd.GeoDataFrame, grid: Grid, name: str, option: str) -> n
     west, south, east, north = shapely.bounds(shapes).T
     left, bottom, right, top = grid.bounds
     touching = (west < right) & (east >= left) & (south <= top) & (north > bottom)
-    touching &= np.isfinite(west) & np.isfinite(east)
-    if touching.any():
-        return shapes
+    placed = np.isfinite([west, south, east, north]).all(axis=0)
+    if (touching & placed).any():
+        return np.where(placed, shapes, shapely.Point())
     if _count_inside(y, x, crs, grid):
         remedy = (
             "Its coordinates are swapped: x must be easting or longitude, and y northing or "

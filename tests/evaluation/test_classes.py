@@ -9,10 +9,12 @@ def table_of(scores, provenance):
     return class_tables({"any": counts}, scores.size, 1e6, {"any": provenance})["any"]
 
 
-def test_without_an_inventory_classes_are_shares_of_the_assessed_ground():
-    table = table_of(np.r_[np.linspace(0, 1, 10_000) ** 2, np.full(700, np.nan)], {})
+def test_without_an_inventory_classes_are_shares_of_the_ground_that_scores():
+    table = table_of(
+        np.r_[np.linspace(0.05, 1, 10_000) ** 2, np.zeros(90_000), np.full(700, np.nan)], {}
+    )
     assert table["basis"] == "area"
-    assert table["area_km2"] == pytest.approx([5000, 2000, 1500, 1000, 500, 700], abs=12)
+    assert table["area_km2"] == pytest.approx([92_500, 2500, 2500, 1500, 1000, 700], abs=20)
 
 
 def test_flat_ground_is_very_low_however_much_there_is():

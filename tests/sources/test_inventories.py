@@ -172,3 +172,10 @@ def test_options_mend_a_wrong_crs_and_unusual_columns():
     wrong = points().set_crs(4326, allow_override=True)
     assert read(wrong, inventory_crs=32633).counts["used"] == 40
     assert read(XY.set_axis(["a", "b"], axis=1), coordinates="A,b").counts["used"] == 40
+
+
+def test_a_feature_that_the_projection_cannot_place_is_outside_the_dem():
+    far = gpd.GeoSeries([shapely.Point(105, 0), shapely.box(104, 0, 106, 1)], crs=4326)
+    found = read(pd.concat([points().geometry.to_crs(4326), far], ignore_index=True))
+    assert found.counts["dropped"] == {"outside the DEM": 2}
+    assert found.draw_absences(10, seed=0)[0].size == 10

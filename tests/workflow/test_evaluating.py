@@ -161,3 +161,13 @@ def test_real_inventories_give_the_figures_of_a_plain_script(data, area, slope_a
     missed = result["models"]["morphometric"]["landslides_not_assessed"]
     assert result.table().auc["slope"] == pytest.approx(slope_auc, abs=0.01)
     assert missed / result["inventory"]["used"] == pytest.approx(in_buffer, abs=0.02)
+
+
+def test_landslides_that_training_could_not_use_are_no_test_set():
+    soil = {"soil": DEM.where(DEM.x > GRID.x[20]).assign_attrs(DEM.attrs)}
+    inventory, options = points(*landslides()), {"variables": "slope", "continuous": soil}
+    model = lsscloud.train(DEM, inventory, kind="logistic", **options)
+    run = lsscloud.map_susceptibility(DEM, model=model, continuous=soil)
+    entry = lsscloud.evaluate(run, inventory)["models"]["logistic"]
+    assert entry["landslides_not_assessed"] > 5
+    assert (entry["cells"], entry["units"]) == (None, None)

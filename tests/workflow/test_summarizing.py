@@ -106,3 +106,13 @@ def test_a_bad_request_leaves_an_earlier_file_alone(tmp_path):
     with pytest.raises(lsscloud.InputError, match="End it in"):
         lsscloud.summarize(made_up_run(), points([1], [1]), tmp_path / "out.doc")
     assert [file.read_text() for file in tmp_path.iterdir()] == ["mine"]
+
+
+def test_mixed_collections_and_far_features_get_a_row():
+    square = points([60], [90]).buffer(40, cap_style="square").iloc[0]
+    mixed = shapely.GeometryCollection([square, random_lines(0)[0]])
+    features = layer([square, mixed]).to_crs(4326)
+    features.loc[2, "geometry"] = shapely.box(104, 0, 106, 1)
+    found = lsscloud.summarize(made_up_run(), features.set_crs(4326))
+    assert found["forest_mean"][0] == found["forest_mean"][1]
+    assert found["forest_share_not_assessed"].tolist() == [0, 0, 1]
