@@ -1,8 +1,11 @@
 """The command line: argument parsing and printing, nothing else."""
 
 import gc
+import logging
+import signal
 import sys
 from collections.abc import Sequence
+from typing import NoReturn
 
 from cyclopts import App, CycloptsError, Parameter
 from pydantic import ValidationError
@@ -11,6 +14,8 @@ from lsscloud import __version__
 from lsscloud.cli.printing import fail, start_logging
 from lsscloud.errors import InputError, LsscloudError
 from lsscloud.options.base import explain
+
+log = logging.getLogger(__name__)
 
 #: Each is the function ``command`` of the module with its name, imported only when it is chosen.
 COMMANDS = {
@@ -60,7 +65,15 @@ def script() -> None:
     # Imports make a million lasting objects. Searching them for garbage, early and at exit, would
     # take a fifth of a small run.
     gc.set_threshold(100_000, 20, 20)
+    signal.signal(signal.SIGTERM, _stop)
     try:
         main()
     finally:
         gc.freeze()
+
+
+def _stop(number: int, frame: object) -> NoReturn:
+    """Unwind, so that a cluster is shut down and the lease given up. Finished tiles stay."""
+    signal.signal(number, signal.SIG_DFL)
+    log.warning("Stopped by SIGTERM. Run again to resume.", extra={"exit_code": 128 + number})
+    sys.exit(128 + number)

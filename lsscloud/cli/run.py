@@ -2,12 +2,11 @@
 
 import json
 import logging
-import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
-from typing import Annotated, Any, Literal, NoReturn
+from typing import Annotated, Any, Literal
 
 from lsscloud.cli.printing import Json, flat, given, report
 from lsscloud.errors import LsscloudError, redact
@@ -47,20 +46,12 @@ def command(
     logs
         The form of the log on standard error. Default: JSON with --json, else text.
     """
-    signal.signal(signal.SIGTERM, _stop)
     with _logging_as(logs or ("json" if as_json else "text")):
         from lsscloud.workflow.pipeline import run_pipeline
 
         choices = {"destination": destination, "keep": keep} | given(computing)
         result = run_pipeline(pipeline, dry_run=dry_run, overwrite=overwrite, **choices)
     report(result, "\n".join(map(_describe, result["areas"])), as_json)
-
-
-def _stop(number: int, frame: object) -> NoReturn:
-    """Unwind, so that the cluster is shut down and the lease given up. Finished tiles stay."""
-    signal.signal(number, signal.SIG_DFL)
-    log.warning("Stopped by SIGTERM. Run again to resume.", extra={"exit_code": 128 + number})
-    sys.exit(128 + number)
 
 
 class _JsonLines(logging.Handler):

@@ -13,6 +13,7 @@ from lsscloud.hydrology.routing import slope_of
 from lsscloud.hydrology.units import SlopeUnits
 from lsscloud.publish.cube import Cube, Variable
 from lsscloud.publish.overview import Overview, decimate
+from lsscloud.publish.overviews import add_overviews
 from lsscloud.publish.unit_table import SCORE, UnitTable
 from lsscloud.tiling.grid import Window
 from lsscloud.tiling.passes import Workspace
@@ -80,6 +81,7 @@ def write_maps(work: Workspace, url: str, maps: Maps, title: str) -> Written:
     tiles = work.each_tile("write-cube", task)
     schema = table.write(f"{url}/{UNITS}", tiles)
     work.each_tile("verify-cube", cube.verify, (tile["checksums"] for tile in tiles), again=True)
+    add_overviews(work, cube)
     return Written(
         variables,
         schema,

@@ -34,9 +34,9 @@ NO_CODE = "+proj=tmerc +lat_0=45 +lon_0=15.5 +k=1 +x_0=500000 +y_0=5000000 +ellp
 
 @pytest.fixture(scope="module", params=["EPSG:32633", NO_CODE], ids=["EPSG", "no code"])
 def written(request, tmp_path_factory):
-    dem = as_dem(hills(70, 90), dy=8.0).drop_vars("spatial_ref").rio.write_crs(request.param)
+    dem = as_dem(hills(70, 290), dy=8.0).drop_vars("spatial_ref").rio.write_crs(request.param)
     folder = tmp_path_factory.mktemp("written") / "run"
-    lsscloud.map_susceptibility(dem, folder, chunk=32, layers="all")
+    lsscloud.map_susceptibility(dem, folder, chunk=50, layers="all")
     return dem, folder
 
 

@@ -1,0 +1,78 @@
+"""The main job on inputs that are hard in other ways than size, each against the peer chain."""
+
+import geopandas as gpd
+import numpy as np
+import rasterio
+import shapely
+
+from benchmarks.inputs import FOLDER, highlands, written
+from benchmarks.mapping import CHAIN, chain, command
+from benchmarks.timing import DATA, Row
+
+SIDE = 4096
+
+
+def against_chain(name, path, *options):
+    seconds, memory = command(path, *options)
+    return Row(f"`map`, {name}", seconds, CHAIN, chain(path)[0], note=f"{memory:.2f} GiB")
+
+
+def mirrored(path, height, width):
+    with rasterio.open(path) as source:
+        cells = source.read(1, masked=True).astype("float32").filled(np.nan)
+    return np.pad(cells, [(0, height - cells.shape[0]), (0, width - cells.shape[1])], "symmetric")
+
+
+def lattice(across):
+    """A file of made-up square polygons over the highlands."""
+    side, path = SIDE * 50 / across, FOLDER / f"lattice-{across}.parquet"
+    row, column = np.divmod(np.arange(across**2), across)
+    west, north = 400_000 - SIDE * 25 + column * side, 900_000 - row * side
+    boxes = shapely.box(west, north - side, west + side, north)
+    gpd.GeoDataFrame(geometry=boxes, crs=27700).to_parquet(path)
+    return path
+
+
+def tiny():
+    return against_chain("300² cells", written("tiny", highlands(300)))
+
+
+def lidar():
+    cells = mirrored(DATA / "lidar-gabilan/dem.tif", SIDE, SIDE)
+    return against_chain("4096² at 1 m", written("lidar", cells, 1.0))
+
+
+def whole_metres():
+    cells = np.nan_to_num(np.round(highlands() * 1.8), nan=-9999).astype("int16")
+    return against_chain("4096² of integers at 90 m", written("integers", cells, 90.0))
+
+
+def mostly_sea():
+    cells = highlands()
+    return against_chain("4096², 90% sea", written("sea", np.where(cells > 560, cells, np.nan)))
+
+
+def one_flat():
+    cells = np.pad(np.zeros((SIDE - 2, SIDE - 2), "float32"), 1, constant_values=9)
+    cells[0, 0] = -1
+    return against_chain("4096², one flat with one way out", written("flat", cells))
+
+
+def long_and_thin():
+    cells = np.vstack(
+        [strip[:: 1 - n % 2 * 2] for n, strip in enumerate(np.hsplit(highlands(), 32))]
+    )
+    return against_chain("128 × 131,072 cells", written("thin", cells, 10.0))
+
+
+def many_domains():
+    path = written("highlands", highlands())
+    return against_chain("4096², 10,000 domains", path, "--domains", lattice(100))
+
+
+def many_units():
+    path = written("highlands", highlands())
+    return against_chain("4096², a million unit polygons", path, "--units", lattice(1000))
+
+
+JOBS = [tiny, lidar, whole_metres, mostly_sea, one_flat, long_and_thin, many_domains, many_units]
