@@ -26,8 +26,9 @@ T = TypeVar("T")
 
 #: Seconds to wait before each further try.
 PAUSES_S = (0.05, 0.1, 0.2, 0.4, 0.8, 1.6, 3.2)
+_AT_ONCE = 16
 #: Requests wait for the network, not for a core, so they have threads of their own.
-REQUESTS = ThreadPoolExecutor(16, thread_name_prefix="lsscloud-request")
+REQUESTS = ThreadPoolExecutor(_AT_ONCE)
 
 _LONGEST_PAUSE_S = 60
 _FORBIDDEN, _PASSING = (401, 403), (408, 429, 500, 502, 503, 504)
@@ -54,6 +55,8 @@ def _without_tokens(record: logging.LogRecord) -> bool:
 
 # At debug level it logs each URL whole.
 logging.getLogger("fsspec.http").addFilter(_without_tokens)
+if hasattr(os, "register_at_fork"):  # a forked child would wait for threads that it does not have
+    os.register_at_fork(after_in_child=lambda: ThreadPoolExecutor.__init__(REQUESTS, _AT_ONCE))
 
 
 def is_local(url: str) -> bool:

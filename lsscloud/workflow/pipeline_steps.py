@@ -59,7 +59,7 @@ class Steps:
             }
             provenance = open_dem(self.source, **reading).attrs["provenance"]
             content = content_of([files, self._layer_files])
-            trainings[f"{kind}-{digest(provenance, recorded(options), content)}.lssmodel"] = options
+            trainings[f"{kind}-{digest(provenance, recorded(options), content)}.model"] = options
         return trainings
 
     @property
