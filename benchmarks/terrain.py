@@ -7,12 +7,13 @@ from pathlib import Path
 import dask
 import geopandas as gpd
 import numpy as np
+import rioxarray  # noqa: F401
 import shapely
 import xarray as xr
 from rasterio.features import rasterize
 
 import lsscloud
-from benchmarks.timing import DATA, Row, best_of
+from benchmarks.timing import DATA, LSSCLOUD, Row, best_of, whole_process
 from lsscloud.tiling.grid import Grid
 
 SCOTLAND = DATA / "scotland-50m" / "dem.tif"
@@ -36,9 +37,13 @@ def roads(dem: xr.DataArray, count: int) -> gpd.GeoSeries:
     return gpd.GeoSeries(shapely.linestrings(lines), crs=grid.crs).clip(grid.bounds)
 
 
-def ours(dem: xr.DataArray, variables: object, threads: int = 1, **options: object) -> float:
+def ours(
+    dem: xr.DataArray, variables: object, threads: int = 1, runs: int = 4, **options: object
+) -> float:
     with dask.config.set(num_workers=threads):
-        return best_of(lambda: lsscloud.terrain_variables(dem, variables, **options).compute())
+        return best_of(
+            lambda: lsscloud.terrain_variables(dem, variables, **options).compute(), runs
+        )
 
 
 def opencv_maxwell(dem: xr.DataArray, curvatures: bool = True) -> list[np.ndarray]:
@@ -111,8 +116,11 @@ def maxwell_against_saga() -> Row:
 
 def maxwell_on_two_threads() -> Row:
     dem = highlands(4096)
-    job = "The 32 `maxwell` variables, 4096², two threads"
-    return Row(job, ours(dem, "maxwell", 2), "lsscloud, one thread", ours(dem, "maxwell"), 1.7)
+    # In turns, so that both meet the same spells of a busy machine.
+    one, two = np.min([[ours(dem, "maxwell", n, runs=1) for n in (1, 2)] for _ in range(4)], axis=0)
+    return Row(
+        "The 32 `maxwell` variables, 4096², two threads", two, "lsscloud, one thread", one, 1.7
+    )
 
 
 def euclidean_distance() -> Row:
@@ -146,16 +154,22 @@ def cost_distance() -> Row:
 
 
 def command_on_scotland() -> Row:
-    """No peer does this job in bounded memory, so it stands beside one that holds a part of it."""
+    """The peer holds every layer in memory, so it is timed on a part and scaled."""
     dem = highlands(1024)
-    cells = lsscloud.open_dem(SCOTLAND).size
-    peer = best_of(lambda: opencv_maxwell(dem), 2) * cells / dem.size
     with tempfile.TemporaryDirectory() as folder:
+
+        def compute_and_write() -> None:
+            layers = {
+                f"v{n}": (dem.dims, v.astype("f4")) for n, v in enumerate(opencv_maxwell(dem))
+            }
+            xr.Dataset(layers).to_zarr(Path(folder, "peer.zarr"), mode="w", consolidated=False)
+
+        peer = best_of(compute_and_write, 2) * lsscloud.open_dem(SCOTLAND).size / dem.size
         command = [*LSSCLOUD, "terrain", SCOTLAND, Path(folder, "terrain.zarr")]
         seconds, gibibytes = whole_process([*command, "--variables", "maxwell"])
     job = "`terrain --variables maxwell` on scotland-50m, whole process"
-    note = f"{gibibytes:.2f} GiB of 1.5; the peer is scaled from 1024², and writes nothing"
-    return Row(job, seconds, "OpenCV and NumPy", peer, 2, note)
+    note = f"{gibibytes:.2f} GiB of 1.5; the peer is scaled from 1024²"
+    return Row(job, seconds, "OpenCV, NumPy and xarray", peer, 2, note)
 
 
 JOBS = [

@@ -48,10 +48,9 @@ def compass_bearing(vectors: np.ndarray, reach: int, out: np.ndarray) -> None:
             for x in range(total.size):
                 total[x] = 0.0
             for i in range(1 - reach, 2 + reach):
-                for j in range(1 - reach, 2 + reach):
-                    source = vectors[part, row + i, j:]
-                    for x in range(total.size):
-                        total[x] += source[x]
+                line = vectors[part, row + i]
+                for x in range(total.size):
+                    total[x] += line[x] + line[x + 1] + line[x + 2] if reach else line[x + 1]
         bearings = out[row]
         for x in range(bearings.size):
             angle = arctan(abs(easts[x]), abs(norths[x])) * DEGREES

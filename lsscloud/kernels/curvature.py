@@ -195,7 +195,13 @@ def _curvatures(fit: np.ndarray, dx: float, dy: float, row: int, out: np.ndarray
         longitudinal[x] = (a * d * d + b * e * e + c * d * e) * scale
         cross[x] = (b * d * d + a * e * e - c * d * e) * scale
         total[x] = -2 * (a + b)
-        eastward[x], northward[x] = (d, -e) if g > _LEVEL else (0.0, 0.0)
+        eastward[x], northward[x] = (-d, e) if g > _LEVEL else (0.0, 0.0)
+    profile, plan = out[5, row], out[6, row]
+    for x in range(total.size):
+        steep = eastward[x] * eastward[x] + northward[x] * northward[x]
+        stretch = np.float32(1) + steep
+        profile[x] = longitudinal[x] / (stretch * np.sqrt(stretch))
+        plan[x] = -cross[x] / np.sqrt(steep) if steep > 0 else np.float32(0)
 
 
 @kernel
@@ -241,13 +247,13 @@ def _fit_rows(
 def window_curvatures(
     elevation: np.ndarray, across: int, down: int, dx: float, dy: float, gaps: bool
 ) -> np.ndarray:
-    """Planes of longitudinal, cross-sectional and total curvature, then of d and e.
+    """Planes of longitudinal, cross-sectional and total curvature, -d, -e, profile and plan.
 
     The window reaches `across` columns and `down` rows each way, and so does the halo of
     `elevation`. Unless told of `gaps`, it gives no sense for a window that holds a NaN.
     """
     rows, span = elevation.shape
-    out = np.empty((5, rows - 2 * down, span - 2 * across), np.float32)
+    out = np.empty((7, rows - 2 * down, span - 2 * across), np.float32)
     # Rows hold whole vectors, and an odd number, lest a column fall in one set of the cache.
     width = (-(-out.shape[2] // _LANES) | 1) * _LANES
     stride = (-(-(width + 2 * across) // _LANES) | 1) * _LANES

@@ -14,8 +14,17 @@ from lsscloud.kernels.compiling import inline, kernel
 
 # A variance under this share of the squared mean is rounding: float32 cannot hold so small a step.
 _ROUNDING = 2e-15
+_LINE_BYTES = 64
 # Python's own would be literals, each compiled apart.
 _PLAIN, _SQUARED = np.False_, np.True_
+
+
+@kernel
+def _aligned_row(size: int) -> np.ndarray:
+    """Room for sums that starts on a cache line, as a store that straddles two costs double."""
+    raw = np.empty(size + _LINE_BYTES // 8)
+    start = np.int64(_LINE_BYTES - raw.ctypes.data % _LINE_BYTES) // 8
+    return raw[start : start + size]
 
 
 @inline
@@ -78,9 +87,9 @@ def window_moments(
     """
     width = out.shape[2]
     columns, sums, means = (
-        np.empty(width + 2 * (heights.size - 1)),
-        np.empty(width),
-        np.empty(width),
+        _aligned_row(width + 2 * (heights.size - 1)),
+        _aligned_row(width),
+        _aligned_row(width),
     )
     for row in range(out.shape[1]):
         _sum_row(values, top + row, left, heights, _PLAIN, columns, sums)

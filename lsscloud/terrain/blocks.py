@@ -52,15 +52,10 @@ class Fit(NamedTuple):
     longitudinal: np.ndarray
     cross_sectional: np.ndarray
     total: np.ndarray
-    eastward: np.ndarray
-    northward: np.ndarray
-
-    def profile(self) -> np.ndarray:
-        stretch = 1 + (self.eastward**2 + self.northward**2)
-        return self.longitudinal / (stretch * np.sqrt(stretch))
-
-    def plan(self) -> np.ndarray:
-        return self.cross_sectional / -np.sqrt(self.eastward**2 + self.northward**2 + _TINY)
+    eastward_tilt: np.ndarray
+    northward_tilt: np.ndarray
+    profile: np.ndarray
+    plan: np.ndarray
 
 
 def _once(method: Callable[["Block", Footprint], Any]) -> Callable[["Block", Footprint], Any]:

@@ -82,9 +82,10 @@ class Patch:
 
     def land(self, part: Window) -> Window | None:
         """The smallest window that holds all the valid cells of `part`."""
-        if not self.has_gaps:
+        missing = self.missing[part.within(self.extent)]
+        if not (self.has_gaps and missing.any()):
             return part
-        boxes = _boxes(~self.missing[part.within(self.extent)], part, apart=part.width)
+        boxes = _boxes(~missing, part, apart=part.width)
         return boxes[0] if boxes else None
 
     def near_gaps(self, part: Window, reach: int) -> list[Window]:
@@ -97,14 +98,14 @@ class Patch:
 
 
 def _boxes(marked: np.ndarray, extent: Window, apart: int) -> list[Window]:
-    """Windows around the `marked` cells of `extent`, side by side and over `apart` columns apart."""
-    columns, boxes = np.flatnonzero(marked.any(axis=0)), []
-    for run in (
-        np.split(columns, np.flatnonzero(np.diff(columns) > apart) + 1) if columns.size else ()
+    """Windows around the `marked` cells of `extent`, split at gaps of over `apart` columns."""
+    columns, boxes = marked.any(axis=0).nonzero()[0], []
+    breaks = columns[1:] - columns[:-1] > apart
+    lefts = columns[:1].tolist() + columns[1:][breaks].tolist()
+    for left, right in zip(
+        lefts, columns[:-1][breaks].tolist() + columns[-1:].tolist(), strict=True
     ):
-        left, right = run[[0, -1]].tolist()
-        top, bottom = np.flatnonzero(marked[:, left : right + 1].any(axis=1))[[0, -1]].tolist()
-        boxes.append(
-            Window(extent.top + top, extent.left + left, bottom - top + 1, right - left + 1)
-        )
+        rows = marked[:, left : right + 1].any(axis=1).nonzero()[0]
+        top, height = int(rows[0]), int(rows[-1] - rows[0]) + 1
+        boxes.append(Window(extent.top + top, extent.left + left, height, right - left + 1))
     return boxes

@@ -7,6 +7,7 @@ import numpy as np
 import pyproj
 import pytest
 import rasterio
+import rioxarray  # noqa: F401
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
