@@ -112,7 +112,7 @@ def on_grid(features: gpd.GeoDataFrame, grid: Grid, name: str, option: str) -> n
             f"probably wrong. Give the true one with --{option}-crs."
             if other
             else f"It lies around {np.nanmedian(x):.7g}, {np.nanmedian(y):.7g} in {crs.name}, "
-            f"and the area around {_centre(grid, crs)}. Check that they are of the same place, "
+            f"and the area around {_centre(grid)}. Check that they are of the same place, "
             f"and its CRS (--{option}-crs)."
         )
     raise InputError(f"{name} has nothing inside the area. {remedy}")
@@ -186,7 +186,8 @@ def _count_inside(x: np.ndarray, y: np.ndarray, crs: pyproj.CRS, grid: Grid) -> 
     return int(((west <= x) & (x < east) & (south < y) & (y <= north)).sum())
 
 
-def _centre(grid: Grid, crs: pyproj.CRS) -> str:
+def _centre(grid: Grid) -> str:
     west, south, east, north = grid.bounds
-    to_theirs = pyproj.Transformer.from_crs(grid.crs, crs, always_xy=True)
-    return "{:.7g}, {:.7g}".format(*to_theirs.transform((west + east) / 2, (south + north) / 2))
+    to_degrees = pyproj.Transformer.from_crs(grid.crs, _DEGREES, always_xy=True)
+    longitude, latitude = to_degrees.transform((west + east) / 2, (south + north) / 2)
+    return f"longitude {longitude:.2f}, latitude {latitude:.2f}"

@@ -10,12 +10,11 @@ from itertools import islice
 from typing import Any
 from zipfile import BadZipFile
 
-import fsspec
 import numpy as np
 import pandas as pd
 
 from lsscloud.errors import InputError, nearest
-from lsscloud.sources.fetching import suffix_of
+from lsscloud.sources.fetching import Access, Missing, suffix_of
 
 TEXT_SUFFIXES = (".csv", ".tsv", ".txt")
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm")
@@ -46,12 +45,11 @@ def read_table(source: Any, sheet: str | None = None) -> pd.DataFrame:
     location = os.fspath(source)
     suffix = suffix_of(location)
     try:
-        with fsspec.open(location, expand=False) as file:
-            data = file.read()
+        data = Access().read(location)
         if suffix in (".parquet", ".pq"):
             return pd.read_parquet(io.BytesIO(data))
         return _read_workbook(data, sheet) if suffix in WORKBOOK_SUFFIXES else _read_text(data)
-    except FileNotFoundError:
+    except Missing:
         raise InputError(f"The table {location} does not exist. Check the path.") from None
     except (OSError, ValueError, KeyError, BadZipFile, csv.Error) as error:
         raise InputError(

@@ -108,3 +108,8 @@ def test_a_long_table_is_read_to_its_end(tmp_path):
     assert table["id"].tolist() == [*range(200), 1200]
     with pytest.raises(InputError, match="line 203: '\\?'"):
         numbers(table["y"], "The table")
+
+
+def test_a_missing_table_is_named(tmp_path):
+    with pytest.raises(InputError, match=r"gone\.csv does not exist"):
+        read_table(tmp_path / "gone.csv")
