@@ -35,9 +35,16 @@ def starts_of(counts: np.ndarray) -> np.ndarray:
     return starts
 
 
-def select(starts: np.ndarray, groups: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The indices of the values of `groups`, end to end, and their new starts."""
+def run_starts(values: np.ndarray) -> np.ndarray:
+    """The starts of the runs of equal `values`."""
+    return np.concatenate([[0], np.flatnonzero(values[1:] != values[:-1]) + 1, [values.size]])
+
+
+def select(starts: np.ndarray, groups: np.ndarray) -> tuple[np.ndarray | slice, np.ndarray]:
+    """An index of the values of `groups`, end to end, and their new starts."""
     counts = starts[groups + 1] - starts[groups]
     new_starts = starts_of(counts)
+    if groups.size and (np.diff(groups) == 1).all():
+        return slice(starts[groups[0]], starts[groups[-1] + 1]), new_starts
     shift = np.repeat(starts[groups] - new_starts[:-1], counts)
     return shift + np.arange(shift.size), new_starts

@@ -63,59 +63,60 @@ def find_corners(
 
 
 @kernel
-def link_corners(
-    corners: np.ndarray, stride: int, rows: np.ndarray, columns: np.ndarray, following: np.ndarray
+def decode_corners(
+    corners: np.ndarray, stride: int, rows: np.ndarray, columns: np.ndarray, twins: np.ndarray
 ) -> None:
-    """Decode sorted `corners`, and find the one that follows each along its ring."""
-    waiting = np.zeros(stride, INDEX)
+    """The place of each sorted corner, and the step to its unit's other corner there, or 0."""
     for index in range(corners.size):
         vertex = (corners[index] & ((1 << UNIT_SHIFT) - 1)) >> KIND_BITS
-        rows[index] = np.int64((vertex + 0.5) / stride)
-        columns[index] = vertex - rows[index] * stride
+        row = np.int64((vertex + 0.5) / stride)
+        rows[index], columns[index], twins[index] = row, vertex - row * stride, 0
+    for index in range(corners.size - 1):
+        if corners[index] >> KIND_BITS == corners[index + 1] >> KIND_BITS:
+            twins[index], twins[index + 1] = 1, -1
+
+
+@kernel
+def link_corners(
+    corners: np.ndarray, stride: int, columns: np.ndarray, twins: np.ndarray, following: np.ndarray
+) -> None:
+    """Find the corner that follows each along its ring.
+
+    A corner that leaves southward first gets a wrong one, which the corner below then mends. That
+    way no branch depends on the shape.
+    """
+    above = np.zeros(stride, INDEX)
     for index in range(corners.size):
         # At a pinch, the edge from above ends before the edge below begins.
-        twin = _twin(corners, index)
-        swap = (corners[min(index, twin)] & _SOUTH) != 0
-        this = np.uintp(twin if swap else index)
-        column, along_row = columns[this], corners[this] & _LEAVES_ALONG_ROW
-        if along_row:
-            following[this] = this ^ np.uintp(1)
-        if corners[this] & _SOUTH:
-            waiting[column] = this
-        elif along_row:
-            following[waiting[column]] = this
-        else:
-            following[this] = waiting[column]
-
-
-@inline
-def _twin(corners: np.ndarray, index: int) -> int:
-    """The other corner of the same unit at the same vertex, or else this one."""
-    before, after = max(index - 1, 0), min(index + 1, corners.size - 1)
-    vertex = corners[np.uintp(index)] >> KIND_BITS
-    twin = before if corners[np.uintp(before)] >> KIND_BITS == vertex else index
-    return after if after != index and corners[np.uintp(after)] >> KIND_BITS == vertex else twin
+        twin = twins[index]
+        this = np.uintp(index + (twin if corners[np.uintp(index + min(twin, 0))] & _SOUTH else 0))
+        kind, upper = corners[this], np.uintp(above[columns[this]])
+        arrives_from_above = kind & (_SOUTH | _LEAVES_ALONG_ROW) == _LEAVES_ALONG_ROW
+        following[upper if arrives_from_above else this] = this
+        following[this] = this ^ np.uintp(1) if kind & _LEAVES_ALONG_ROW else upper
+        above[columns[this]] = this
 
 
 @kernel
 def trace_rings(
-    corners: np.ndarray, following: np.ndarray, path: np.ndarray, starts: np.ndarray
+    twins: np.ndarray, following: np.ndarray, path: np.ndarray, starts: np.ndarray
 ) -> int:
     """Write the rings to `path`, ragged by `starts`, and return how many there are.
 
     A walk that comes back to a vertex closes a ring there, as a ring may not touch itself.
     """
     unseen, done = -1, -2
-    place, walk = np.full(corners.size, unseen, np.int32), np.empty(corners.size, INDEX)
+    place, walk = np.full(twins.size, unseen, np.int32), np.empty(twins.size, INDEX)
     rings = end = 0
-    for first in range(corners.size):
+    for first in range(twins.size):
         corner, depth = INDEX(first), 0
-        while place[first] != done or depth:
+        while place[first] == unseen or depth:
             back_at_start = place[corner] != unseen
-            cut = 0 if back_at_start else place[np.uintp(_twin(corners, np.int64(corner)))]
-            if cut >= 0:
-                for member in walk[cut:depth]:
-                    path[np.uintp(end)], place[member] = member, done
+            cut = place[np.uintp(corner + twins[corner])]
+            if back_at_start or cut >= 0:
+                cut = 0 if back_at_start else cut
+                for step in range(np.uintp(cut), np.uintp(depth)):
+                    path[np.uintp(end)], place[walk[step]] = walk[step], done
                     end += 1
                 rings, depth = rings + 1, cut
                 starts[rings] = end

@@ -50,10 +50,10 @@ class JointDistribution:
 
     def shares(self, cells: Record) -> Iterator[tuple[Record, np.ndarray]]:
         """For each level, its groups and the value of the distribution at each cell."""
-        edges, tables = self._load("edges", cells), self._load("tables", cells)
+        edges, tables = self._edges(cells), self._load("tables", cells)
         for groups in _levels(cells):
             shapes, located = _locate(cells, groups, edges)
-            table, shares = _pick(tables[0], groups["domains"]), np.empty(cells["area"].size)
+            table, shares = _pick(tables, groups["domains"]), np.empty(cells["area"].size)
             counts = table["boxes"], table["counts"], table["starts"]
             ranks.joint_shares(*counts, shapes, groups["starts"], located, shares)
             yield groups, shares
@@ -73,18 +73,18 @@ class JointDistribution:
         sample = _fold(shuffle.receive(keys), _thin)
         starts, count = sample["starts"], sample["domains"].size
         group = np.repeat(np.arange(count, dtype=np.uint64), np.diff(starts))
-        for number, axis in enumerate(AXES):
+        for axis in AXES:
             ascending = np.sort(group << 32 | sample[axis]).astype(np.uint32)
             edges, ends = np.empty(count * ranks.MOST_EDGES, np.uint32), np.zeros_like(starts)
             ranks.bin_edges(ascending, starts, edges, ends)
             record = {"domains": sample["domains"], "starts": ends, "edges": edges[: ends[-1]]}
-            self.work.scratch.put(f"edges/{shard}.{number}", record)
+            self.work.scratch.put(f"{axis}-edges/{shard}", record)
 
     def _count(self, read: Callable[[Window], Record], tile: Window) -> Record:
         cells, tallies = read(tile), []
         if not cells["area"].size:
             return Shuffle(self.work.scratch, "counts").send(tile, {})
-        edges = self._load("edges", cells)
+        edges = self._edges(cells)
         for groups in _levels(cells):
             shapes, (rows, _, columns, _) = _locate(cells, groups, edges)
             widths = np.repeat(shapes[:, 1].astype(np.uint32), np.diff(groups["starts"]))
@@ -93,15 +93,18 @@ class JointDistribution:
         return self._send("counts", tile, _concatenate(tallies))
 
     def _add_counts(self, shuffle: Shuffle, shard: int, keys: list[str]) -> None:
-        self.work.scratch.put(f"tables/{shard}.0", _fold(shuffle.receive(keys), _tally))
+        self.work.scratch.put(f"tables/{shard}", _fold(shuffle.receive(keys), _tally))
 
-    def _load(self, folder: str, cells: Record) -> list[Record]:
-        """The edges on each axis, or the one table, of the shards that a tile touches."""
-        shards = np.unique(self.shard_of[cells["domains"]])
-        return [
-            _concatenate(self.work.scratch.get_many([f"{folder}/{s}.{part}" for s in shards]))
-            for part in range(len(AXES) if folder == "edges" else 1)
-        ]
+    def _load(self, name: str, cells: Record) -> Record:
+        """The stored groups of the domains that a tile touches."""
+        domains = np.unique(cells["domains"])
+        shards = np.unique(self.shard_of[domains])
+        records = self.work.scratch.get_many([f"{name}/{shard}" for shard in shards])
+        wanted = (domains[self.shard_of[domains] == shard] for shard in shards)
+        return _concatenate([_pick(*pair) for pair in zip(records, wanted, strict=True)])
+
+    def _edges(self, cells: Record) -> list[Record]:
+        return [self._load(f"{axis}-edges", cells) for axis in AXES]
 
 
 def _levels(cells: Record) -> Iterator[Record]:

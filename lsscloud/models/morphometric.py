@@ -13,7 +13,7 @@ from lsscloud.hydrology.domains import Zoning
 from lsscloud.hydrology.routing import Flow
 from lsscloud.kernels.buffer import buffer, half_widths
 from lsscloud.kernels.drainage import INDEX
-from lsscloud.kernels.grouping import group_by, select, starts_of
+from lsscloud.kernels.grouping import group_by, run_starts, select, starts_of
 from lsscloud.kernels.ranks import sampling_depths
 from lsscloud.models.joint_distribution import JointDistribution
 from lsscloud.options.mapping import MapOptions
@@ -169,7 +169,14 @@ class Morphometric:
     def _land_by_domain(self, land: np.ndarray, zones: list[np.ndarray | None]) -> Record:
         parts = []
         for zoning, zone in zip(self.zonings, zones, strict=True):
-            counts = np.array([np.count_nonzero(land)]) if zone is None else np.bincount(zone[land])
+            counts = np.array([np.count_nonzero(land)]) if zone is None else _count(zone, land)
             present = np.flatnonzero(counts)
             parts += [{"domains": row[present], "land": counts[present]} for row in zoning.domains]
         return {name: gather(parts, name) for name in ("domains", "land")}
+
+
+def _count(zones: np.ndarray, land: np.ndarray) -> np.ndarray:
+    """The cells of land in each zone, counted by runs."""
+    flat = np.where(land, zones, -1).reshape(-1)
+    starts = run_starts(flat)
+    return np.bincount(flat[starts[:-1]] + 1, np.diff(starts))[1:].astype(np.int64)

@@ -28,9 +28,11 @@ def corners_of(grid: Grid, tile: Window, units: np.ndarray) -> tuple[np.ndarray,
 def assemble(grid: Grid, corners: np.ndarray) -> tuple[pa.Array, pa.StructArray]:
     """A WKB multipolygon and a bounding box for each unit, given all its sorted `corners`."""
     rows, columns, following, path = (np.empty(corners.size, INDEX) for _ in range(4))
-    outlines.link_corners(corners, grid.width + 1, rows, columns, following)
+    twins = np.empty(corners.size, np.int8)
+    outlines.decode_corners(corners, grid.width + 1, rows, columns, twins)
+    outlines.link_corners(corners, grid.width + 1, columns, twins, following)
     starts = np.zeros(corners.size // 4 + 1, np.int64)
-    starts = starts[: outlines.trace_rings(corners, following, path, starts) + 1]
+    starts = starts[: outlines.trace_rings(twins, following, path, starts) + 1]
     rows, columns = take(rows, path), take(columns, path)
     units = corners[path[starts[:-1]]] >> outlines.UNIT_SHIFT
     boxes = np.empty((units.size, 4), np.int64)

@@ -16,7 +16,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from lsscloud.kernels import zonal
-from lsscloud.kernels.grouping import group_by
+from lsscloud.kernels.grouping import group_by, run_starts
 from lsscloud.kernels.outlines import UNIT_SHIFT
 from lsscloud.publish.polygons import assemble, corners_of
 from lsscloud.tiling.grid import Grid, Window
@@ -54,7 +54,7 @@ class UnitTable:
         `units` has a halo of one cell. `on_edge` marks the cells that touch the edge of the data.
         """
         inner = units[1:-1, 1:-1].reshape(-1)
-        starts = np.concatenate([[0], np.flatnonzero(inner[1:] != inner[:-1]) + 1, [inner.size]])
+        starts = run_starts(inner)
         ids, labels = np.unique(inner[starts[:-1]], return_inverse=True)
         sums = np.zeros((len(values), ids.size, 2), np.int64)
         peaks = np.full((len(values), ids.size), -np.inf, np.float32)
