@@ -22,18 +22,29 @@ def _at(cells: np.ndarray, row: int, column: int) -> float:
     return np.float64(cells[uintp(row), uintp(column)]) if inside else np.nan
 
 
-@inline
-def _bilinear(cells: np.ndarray, top: int, left: int, y: float, x: float) -> float:
-    """NaN unless all four cells around the position are known."""
-    north, west = np.floor(y), np.floor(x)
-    row, column = north - top, west - left
-    if not (0 <= row < cells.shape[0] - 1 and 0 <= column < cells.shape[1] - 1):
-        return np.nan
-    i, j, one = uintp(int(row)), uintp(int(column)), uintp(1)
-    above, below = np.float64(cells[i, j]), np.float64(cells[i + one, j])
-    above += (x - west) * (cells[i, j + one] - above)
-    below += (x - west) * (cells[i + one, j + one] - below)
-    return above + (y - north) * (below - above)
+@kernel
+def _bilinear(
+    out: np.ndarray, positions: np.ndarray, cells: np.ndarray, top: int, left: int
+) -> int:
+    """Fill the NaNs of `out` where all four cells around the position are known; count the rest."""
+    flat, width, one = cells.reshape(-1), uintp(cells.shape[1]), uintp(1)
+    last_row, last_column, gaps = cells.shape[0] - 1, cells.shape[1] - 1, 0
+    if last_row < 1 or last_column < 1:
+        return out.size
+    for index in range(out.size):
+        y, x = positions[0, index], positions[1, index]
+        north, west = np.floor(y), np.floor(x)
+        row, column = north - top, west - left
+        inside = (row >= 0) & (row < last_row) & (column >= 0) & (column < last_column)
+        at = uintp(np.int64(row * (last_column + 1) + column if inside else 0.0))
+        above, below = np.float64(flat[at]), np.float64(flat[at + width])
+        above += (x - west) * (flat[at + one] - above)
+        below += (x - west) * (flat[at + width + one] - below)
+        value = np.float32(above + (y - north) * (below - above) if inside else np.nan)
+        value = out[index] if out[index] == out[index] else value
+        out[index] = value
+        gaps += value != value
+    return gaps
 
 
 @inline
@@ -70,22 +81,35 @@ def _along_row(cells: np.ndarray, row: int, column: int, offset: float) -> float
 
 
 @kernel
-def _beside_gap(cells: np.ndarray, top: int, left: int, y: float, x: float) -> float:
-    """Bilinear with the missing cells guessed; NaN if the cell at the position is missing."""
-    near_y, near_x = np.floor(y + _HALF), np.floor(x + _HALF)
-    if not (0 <= near_y - top < cells.shape[0] and 0 <= near_x - left < cells.shape[1]):
-        return np.nan
-    row, column, step = int(near_y) - top, int(near_x) - left, 1 if y > near_y else -1
-    if np.isnan(cells[row, column]):
-        return np.nan
-    return _toward(
-        abs(y - near_y),
-        _along_row(cells, row + step, column, x - near_x),
-        _along_row(cells, row, column, x - near_x),
-        _along_row(cells, row - step, column, x - near_x),
-        _along_row(cells, row - 2 * step, column, x - near_x),
-        _along_row(cells, row - 3 * step, column, x - near_x),
-    )
+def _beside_gaps(
+    out: np.ndarray, positions: np.ndarray, cells: np.ndarray, top: int, left: int
+) -> None:
+    """Fill the NaNs of `out` that lie in a known cell, guessing its missing neighbours."""
+    for index in range(out.size):
+        y, x = positions[0, index], positions[1, index]
+        near_y, near_x = np.floor(y + _HALF), np.floor(x + _HALF)
+        inside = 0 <= near_y - top < cells.shape[0] and 0 <= near_x - left < cells.shape[1]
+        if out[index] == out[index] or not inside:
+            continue
+        row, column, step = int(near_y) - top, int(near_x) - left, 1 if y > near_y else -1
+        if not np.isnan(cells[row, column]):
+            out[index] = _toward(
+                abs(y - near_y),
+                _along_row(cells, row + step, column, x - near_x),
+                _along_row(cells, row, column, x - near_x),
+                _along_row(cells, row - step, column, x - near_x),
+                _along_row(cells, row - 2 * step, column, x - near_x),
+                _along_row(cells, row - 3 * step, column, x - near_x),
+            )
+
+
+@kernel
+def interpolate_points(
+    out: np.ndarray, positions: np.ndarray, cells: np.ndarray, top: int, left: int, to_edge: bool
+) -> None:
+    """Fill the NaNs of `out` bilinearly; with `to_edge`, in the data's outer half cell too."""
+    if _bilinear(out, positions, cells, top, left) and to_edge:
+        _beside_gaps(out, positions, cells, top, left)
 
 
 @inline
@@ -116,30 +140,13 @@ def interpolate(
     left: int,
     to_edge: bool,
 ) -> None:
-    """Fill the NaN cells of `out` bilinearly; with `to_edge`, the data's outer half cell too.
+    """`interpolate_points` on a window whose `corner` counts from the first of the `nodes`.
 
-    `corner` is the first cell of `out`, counted from the first node. `positions` is room for a row.
+    `positions` is room for one row of them.
     """
     for row in range(out.shape[0]):
         _row_positions(nodes, spacing, corner[0] + row, corner[1], positions)
-        for column in range(out.shape[1]):
-            if out[row, column] != out[row, column]:
-                y, x = positions[0, column], positions[1, column]
-                value = _bilinear(cells, top, left, y, x)
-                if to_edge and value != value:
-                    value = _beside_gap(cells, top, left, y, x)
-                out[row, column] = value
-
-
-@kernel
-def interpolate_points(points: np.ndarray, cells: np.ndarray, top: int, left: int) -> np.ndarray:
-    """The same at scattered positions, to the edge of the data."""
-    out = np.empty(points.shape[1])
-    for index in range(out.size):
-        y, x = points[0, index], points[1, index]
-        value = _bilinear(cells, top, left, y, x)
-        out[index] = value if value == value else _beside_gap(cells, top, left, y, x)
-    return out
+        interpolate_points(out[row], positions, cells, top, left, to_edge)
 
 
 @kernel

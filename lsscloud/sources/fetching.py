@@ -191,6 +191,7 @@ def retrying(url: str, action: Callable[[], T]) -> T:
             if status == 404 or (is_missing and not status):
                 raise Missing(f"{url} does not exist. Check the address.") from None
             is_lasting = isinstance(error, ImportError) or type(error) is ValueError
+            is_lasting |= not threading.main_thread().is_alive()  # the process is ending
             pause = None if is_lasting or status not in (None, *_PASSING) else next(pauses, None)
             if pause is None:
                 raise SourceError(

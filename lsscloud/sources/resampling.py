@@ -121,7 +121,8 @@ class Resampler:
                 continue
             points = other.of_source_cells(own, rows + source.top, columns + source.left)
             if 0 not in (near := other.around(points)).shape:
-                values = kernels.interpolate_points(points, mosaic.read(near, load), *near[:2])
+                values = np.full(rows.size, np.nan, np.float32)
+                kernels.interpolate_points(values, points, mosaic.read(near, load), *near[:2], True)
                 cells[rows, columns] = values
                 rows, columns = rows[np.isnan(values)], columns[np.isnan(values)]
         return cells

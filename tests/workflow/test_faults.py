@@ -173,7 +173,9 @@ def test_a_signal_stops_the_command_and_the_next_run_finishes(stop, declare, til
         process.send_signal(stop)
         lines = [json.loads(line) for line in process.stderr]
     if stop == signal.SIGTERM:
-        assert process.returncode == lines[-1]["exit_code"] == 143
+        assert process.returncode == 143
+        assert [line["level"] for line in lines if line.get("exit_code") == 143] == ["warning"]
+        assert "error" not in [line["level"] for line in lines]
         assert os.listdir(tmp_path / "maps") == [".scratch"]
     tiles.fault = lambda method, url: None
     run_pipeline(path)
