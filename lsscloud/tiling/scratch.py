@@ -22,6 +22,8 @@ from lsscloud.errors import DestinationError, ScratchError
 Record = dict[str, np.ndarray]
 
 _CHECKSUM_BYTES = 8
+#: For smaller arrays, a call to the compressor costs more than it saves.
+_LEAST_COMPRESSED = 2**14
 
 
 class Scratch(Protocol):
@@ -130,10 +132,12 @@ class StoredScratch:
 
 
 def _pack(record: Record) -> bytes:
-    """Checksum, header length, JSON header, then each array compressed."""
+    """Checksum, header length, JSON header, then the arrays."""
     arrays = {name: np.asarray(array, order="C") for name, array in record.items()}
     blocks = [
-        blosc.compress(array.reshape(-1), b"lz4", 3, blosc.SHUFFLE) if array.size else b""
+        array.tobytes()
+        if array.nbytes < _LEAST_COMPRESSED
+        else blosc.compress(array.reshape(-1), b"lz4", 3, blosc.SHUFFLE)
         for array in arrays.values()
     ]
     header = json.dumps(
@@ -153,8 +157,10 @@ def _unpack(payload: memoryview) -> Record:
     start = 4 + int.from_bytes(payload[:4])
     record = {}
     for name, dtype, shape, size in json.loads(bytes(payload[4:start])):
-        record[name] = np.empty(shape, dtype)
-        if size:
-            blosc.decompress(payload[start : start + size], record[name].reshape(-1))
+        record[name], block = np.empty(shape, dtype), payload[start : start + size]
+        if record[name].nbytes < _LEAST_COMPRESSED:
+            record[name].reshape(-1)[:] = np.frombuffer(block, dtype)
+        else:
+            blosc.decompress(block, record[name].reshape(-1))
         start += size
     return record

@@ -19,6 +19,7 @@ GRID = Grid.of(as_dem(CELLS))
 def test_a_record_comes_back_as_it_went_in(tmp_path):
     scratch = StoredScratch(str(tmp_path))
     record = {"view": CELLS[::2, 3:], "empty": np.zeros((0, 2), "int64"), "one": np.array(True)}
+    record["large"] = np.tile(CELLS, (9, 9))
     scratch.put("a/b", record)
     np.testing.assert_equal(scratch.get("a/b"), record)
     assert scratch.keys("a") == {"a/b"}
