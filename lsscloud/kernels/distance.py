@@ -37,7 +37,7 @@ def _envelope(
             size -= one
         xs[size], ys[size], points[size] = x, y, point
         size += one
-    return np.int64(size)
+    return int(np.int64(size))
 
 
 @kernel
@@ -64,7 +64,7 @@ def _candidates(columns: np.ndarray, heights: np.ndarray, hull: np.ndarray, out:
         out[count] = point
         count += np.uint64(corner | (not hidden))
         edge += np.uint64(corner)
-    return np.int64(count)
+    return int(np.int64(count))
 
 
 @kernel

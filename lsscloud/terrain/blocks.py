@@ -9,12 +9,7 @@ import numpy as np
 
 from lsscloud.kernels import aspect
 from lsscloud.kernels.curvature import window_curvatures
-from lsscloud.kernels.windows import (
-    place,
-    window_counts,
-    window_extremes,
-    window_moments,
-)
+from lsscloud.kernels.windows import place, window_counts, window_extremes, window_moments
 from lsscloud.terrain.footprints import Footprint
 from lsscloud.terrain.latitude import sine_of_latitude
 from lsscloud.terrain.patches import Patch
@@ -41,9 +36,10 @@ def fill(
         return
     block = Block(patch, land, variables)
     missing = np.ascontiguousarray(patch.missing[land.within(patch.extent)])
-    for variable, plane in zip(variables, out, strict=True):
-        values = np.ascontiguousarray(variable.kind.compute(block, variable.window), np.float32)
-        place(values, missing, land.top - extent.top, land.left - extent.left, plane)
+    with np.errstate(all="ignore"):  # of what is worked out on missing cells, and then dropped
+        for variable, plane in zip(variables, out, strict=True):
+            values = np.ascontiguousarray(variable.kind.compute(block, variable.window), np.float32)
+            place(values, missing, land.top - extent.top, land.left - extent.left, plane)
 
 
 class Fit(NamedTuple):
@@ -85,8 +81,7 @@ class Block:
 
     @staticmethod
     def log(values: np.ndarray) -> np.ndarray:
-        with np.errstate(divide="ignore", invalid="ignore"):
-            return np.log(values, dtype=np.float64)
+        return np.log(values, dtype=np.float64)
 
     @property
     def specific_area(self) -> np.ndarray:

@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from lsscloud.hydrology.routing import slope_of
 from lsscloud.kernels.cost import spread_costs
-from lsscloud.kernels.slope import slope_degrees
 from lsscloud.tiling import seams
 from lsscloud.tiling.grid import Tiling, Window
 from lsscloud.tiling.passes import Workspace
@@ -97,8 +97,7 @@ def _spread(
     """One turn of one tile. Its last state is left as it was, so that it can be run twice."""
     grid, padded = out.tiling.grid, tile.grown(_PAD)
     inside, frame = tile.within(padded), _frame(out.tiling, tile).cells
-    friction = np.empty(padded.shape, np.float32)
-    slope_degrees(elevation.read(padded.grown(1)), grid.dx, grid.dy, friction)
+    friction = slope_of(elevation.read(padded.grown(1)), grid)
     friction[[0, -1]] = friction[:, [0, -1]] = np.nan
     land = ~np.isnan(friction[inside])
 

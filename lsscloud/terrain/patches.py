@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from lsscloud.kernels.slope import slope_degrees
+from lsscloud.hydrology.routing import slope_of
 from lsscloud.kernels.windows import unevenness
 from lsscloud.tiling.grid import Grid, Window
 
@@ -68,8 +68,7 @@ class Patch:
     @cached_property
     def zeroed_slope(self) -> np.ndarray:
         """One cell less on every side than `elevation`."""
-        slope = np.empty([size - 2 for size in self.elevation.shape], np.float32)
-        slope_degrees(self.elevation, self.grid.dx, self.grid.dy, slope)
+        slope = slope_of(self.elevation, self.grid)
         np.copyto(slope, 0, where=self.missing[1:-1, 1:-1])
         return slope
 

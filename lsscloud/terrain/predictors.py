@@ -3,12 +3,13 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from lsscloud.errors import InputError
+from lsscloud.hydrology.heights import stream_relation
+from lsscloud.hydrology.routing import Flow, route, stream_threshold
 from lsscloud.options.terrain import LayerOptions
 from lsscloud.terrain.blocks import fill
 from lsscloud.terrain.declarations import declarations
@@ -18,9 +19,6 @@ from lsscloud.tiling.grid import Grid, Window
 from lsscloud.tiling.passes import Workspace
 from lsscloud.tiling.rasters import Raster
 from lsscloud.tiling.streaming import stream
-
-if TYPE_CHECKING:
-    from lsscloud.hydrology.routing import Flow
 
 #: Points in one square of this side are computed together. Smaller ones would save few cells and
 #: pay Python's overhead more often.
@@ -71,7 +69,7 @@ class Predictors:
         if len(stored) == len(self.variables) and not any(
             np.isnan(cells).any() for cells in (patch.elevation, *stored)
         ):
-            return stored
+            return stored  # with nothing to mask, a copy would only cost time
         # One allocation is large enough for huge pages, which are much quicker to touch first.
         planes = list(np.empty((len(self.variables), *window.shape), np.float32))
         for part in patch.blocks():
@@ -105,7 +103,7 @@ def prepare(
     elevation: Raster,
     names: Sequence[str],
     layers: LayerOptions | None = None,
-    flow: "Flow | None" = None,
+    flow: Flow | None = None,
     stream_area_m2: float | None = None,
     every_layer: bool = True,
 ) -> Predictors:
@@ -119,6 +117,7 @@ def prepare(
     opened, rasters = {}, {}
     declared = list(declarations(layers)) if layers else []
     if declared:
+        # It brings geopandas and SciPy, which are slow to load.
         from lsscloud.terrain.layers import build, open_layers
 
         opened = open_layers(declared, work.grid)
@@ -155,11 +154,8 @@ def values_at(
 
 
 def _flow_rasters(
-    work: Workspace, elevation: Raster, reads: set[str], flow: "Flow | None", area_m2: float | None
+    work: Workspace, elevation: Raster, reads: set[str], flow: Flow | None, area_m2: float | None
 ) -> dict[str, Raster]:
-    from lsscloud.hydrology.heights import stream_relation
-    from lsscloud.hydrology.routing import route, stream_threshold
-
     if flow is None:
         flow = route(work, elevation, stream_area_m2=area_m2, keep_filled=False)
     rasters = {"drainage_area": flow.drainage_area, "upslope_slope": flow.upslope_slope}

@@ -64,9 +64,10 @@ def test_worker_processes_give_the_same_bits_as_threads():
 
 
 @pytest.mark.parametrize("remote", [False, True])
-def test_the_store_holds_what_the_function_gives(tmp_path, remote):
-    url = f"memory://{tmp_path.name}/t.zarr" if remote else str(tmp_path / "t.zarr")
-    write_terrain(DEM, url, chunk=32, **EVERY_LAYER)
+def test_the_store_holds_what_the_function_gives(tmp_path, remote, request):
+    url = f"{request.getfixturevalue('bucket') if remote else tmp_path}/t.zarr"
+    write_terrain(DEM, url, variables="aspect")
+    write_terrain(DEM, url, overwrite=True, chunk=32, **EVERY_LAYER)
     stored, expected = xr.open_zarr(url), terrain_variables(DEM, **EVERY_LAYER)
     xr.testing.assert_equal(stored, expected)
     assert stored.rio.transform() == DEM.rio.transform()
