@@ -49,7 +49,7 @@ def command(
     with _logging_as(logs or ("json" if as_json else "text")):
         from lsscloud.workflow.pipeline import run_pipeline
 
-        choices = {"destination": destination, "keep": keep} | given(computing)
+        choices: dict[str, Any] = {"destination": destination, "keep": keep} | given(computing)
         result = run_pipeline(pipeline, dry_run=dry_run, overwrite=overwrite, **choices)
     report(result, "\n".join(map(_describe, result["areas"])), as_json)
 

@@ -6,7 +6,6 @@ source window is subtracted only from whole numbers. So no result depends on the
 """
 
 import numpy as np
-from numba import uintp
 
 from lsscloud.kernels.compiling import inline, kernel
 
@@ -19,7 +18,7 @@ _HALF = 0.5 + 1e-7
 @inline
 def _at(cells: np.ndarray, row: int, column: int) -> float:
     inside = 0 <= row < cells.shape[0] and 0 <= column < cells.shape[1]
-    return np.float64(cells[uintp(row), uintp(column)]) if inside else np.nan
+    return np.float64(cells[np.uintp(row), np.uintp(column)]) if inside else np.nan
 
 
 @kernel
@@ -27,7 +26,7 @@ def _bilinear(
     out: np.ndarray, positions: np.ndarray, cells: np.ndarray, top: int, left: int
 ) -> int:
     """Fill the NaNs of `out` where all four cells around the position are known; count the rest."""
-    flat, width, one = cells.reshape(-1), uintp(cells.shape[1]), uintp(1)
+    flat, width, one = cells.reshape(-1), np.uintp(cells.shape[1]), np.uintp(1)
     last_row, last_column, gaps = cells.shape[0] - 1, cells.shape[1] - 1, 0
     if last_row < 1 or last_column < 1:
         return out.size
@@ -36,7 +35,7 @@ def _bilinear(
         north, west = np.floor(y), np.floor(x)
         row, column = north - top, west - left
         inside = (row >= 0) & (row < last_row) & (column >= 0) & (column < last_column)
-        at = uintp(np.int64(row * (last_column + 1) + column if inside else 0.0))
+        at = np.uintp(np.int64(row * (last_column + 1) + column if inside else 0.0))
         above, below = np.float64(flat[at]), np.float64(flat[at + width])
         above += (x - west) * (flat[at + one] - above)
         below += (x - west) * (flat[at + width + one] - below)
@@ -125,7 +124,7 @@ def _row_positions(
             end = upper[node + 1] + down * (lower[node + 1] - upper[node + 1])
             step, first = (end - start) / spacing, node * spacing - left
             for column in range(max(first, 0), min(first + spacing, line.size)):
-                line[uintp(column)] = start + (column - first) * step
+                line[np.uintp(column)] = start + (column - first) * step
 
 
 @kernel
@@ -189,9 +188,11 @@ def average(fine: np.ndarray, factor: int, out: np.ndarray) -> None:
         for column in range(out.shape[1]):
             top, left, total, count = row * factor, column * factor, 0.0, 0
             for i in range(factor):
-                near, far = fine[uintp(top + i)], fine[uintp(top + factor - 1 - i)]
+                near, far = fine[np.uintp(top + i)], fine[np.uintp(top + factor - 1 - i)]
                 for j in range(factor):
-                    pair = np.float64(near[uintp(left + j)]) + far[uintp(left + factor - 1 - j)]
+                    pair = (
+                        np.float64(near[np.uintp(left + j)]) + far[np.uintp(left + factor - 1 - j)]
+                    )
                     total += pair if pair == pair else 0.0
                     count += 2 * (pair == pair)
             out[row, column] = total / count

@@ -1,7 +1,6 @@
 """Coarser copies of a raster."""
 
 import numpy as np
-from numba import uintp
 
 from lsscloud.kernels.compiling import kernel
 
@@ -16,7 +15,7 @@ def shrink(cells: np.ndarray, out: np.ndarray) -> None:
             total = count = np.float32(0)
             for i in range(FACTOR):
                 for j in range(FACTOR):
-                    value = cells[uintp(FACTOR * row + i), uintp(FACTOR * column + j)]
+                    value = cells[np.uintp(FACTOR * row + i), np.uintp(FACTOR * column + j)]
                     total += value if value == value else np.float32(0)
                     count += np.float32(value == value)
             out[row, column] = total / count

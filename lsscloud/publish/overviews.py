@@ -3,6 +3,7 @@
 import warnings
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 import zarr
@@ -23,7 +24,7 @@ def add_overviews(work: Workspace, cube: Cube) -> None:
     variables = {name: cube.variables[name] for name in names}
     finer, grid, factor = cube, work.grid, 1
     # The convention cannot name the root as a level, so it follows the first score's arrays.
-    layout = [_level(names[0], grid)]
+    layout: list[Any] = [_level(names[0], grid)]
     while max(grid.shape) > _SMALL_ENOUGH:
         rasters = {
             name: StoredRaster(finer.folder, name, grid.shape, finer.chunks, np.dtype("f4"), np.nan)
@@ -46,7 +47,7 @@ def add_overviews(work: Workspace, cube: Cube) -> None:
         zarr.consolidate_metadata(root.store)
 
 
-def _level(asset: str, grid: Grid) -> dict:
+def _level(asset: str, grid: Grid) -> dict[str, Any]:
     place = {"spatial:shape": list(grid.shape), "spatial:transform": list(grid.transform[:6])}
     return {"asset": asset, **place}
 

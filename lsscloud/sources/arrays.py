@@ -68,7 +68,7 @@ def array_pieces(
         "nodata": next((attrs[key] for key in _NODATA if attrs.get(key) is not None), None),
         "scale": attrs.get("scale_factor"),
         "offset": attrs.get("add_offset"),
-        "unit": np.ravel(attrs.get("units"))[0],
+        "unit": np.ravel(attrs.get("units", ""))[0],
     }
     decoding = Decoding.of(name, meaning, crs, stated)
 
@@ -85,7 +85,7 @@ def array_pieces(
     pieces: list[Piece] = []
     for index, (date, stored) in enumerate(layers):
         if isinstance(stored, da.Array):
-            block = stored.chunksize
+            block = int(stored.chunksize[0]), int(stored.chunksize[1])
             cells = stored.rechunk(block).map_blocks(
                 _decoded,
                 decoding,

@@ -20,7 +20,7 @@ class Catalog(Options):
     """A STAC API collection, or a static catalog, collection or item."""
     title: str = ""
     coverage: str = ""
-    resolution: float | None = Field(None, gt=0)
+    resolution: float | None = Field(default=None, gt=0)
     """Nominal cell size in metres. Items whose ``gsd`` is another are passed over."""
     asset: str | None = None
     """Key, or pattern of keys, of the asset that holds elevation."""
@@ -67,6 +67,6 @@ def files() -> dict[str, Path]:
     shipped = (
         package / "catalogs" if (package / "catalogs").is_dir() else package.parent / "catalogs"
     )
-    folders = [shipped, *filter(None, os.environ.get(FOLDERS_VARIABLE, "").split(os.pathsep))]
+    folders = [str(shipped), *filter(None, os.environ.get(FOLDERS_VARIABLE, "").split(os.pathsep))]
     paths = (path for folder in folders for path in Path(folder).glob("*.toml"))
     return dict(sorted({path.stem: path for path in paths}.items()))

@@ -100,7 +100,7 @@ def _survey(
     is_searched = source.stac is not None and area is not None
     if area is not None and is_searched:
         crs.fitting_crs(area.with_margin)  # refuses a hemisphere before its tiles are listed
-    pieces = source.find(area and area.with_margin)
+    pieces = source.find(area.with_margin if area else None)
     if not pieces:
         raise uncovered(source.name, area)
     in_degrees = [p.footprint.bounds for p in pieces if crs.crs_of(p.footprint.wkt).is_geographic]
@@ -164,11 +164,11 @@ def _provenance(
             read = pieces[index].whole_blocks(relative(window.overlap(place), place))
             shares[index] = read.height * read.width / (place.height * place.width)
     used = sorted((pieces[index] for index in shares), key=lambda piece: piece.name)
-    options = reading.given() | ({"aoi": area.provenance()} if area else {})
+    options = dict(sorted(reading.given().items())) | ({"aoi": area.provenance()} if area else {})
     if "nodata" in options:
         options["nodata"] = str(reading.nodata)  # JSON has no NaN
     content = [(piece.name, piece.date, piece.version) for piece in used]
-    digest = xxhash.xxh3_64_hexdigest(repr((content, sorted(options.items()))).encode())
+    digest = xxhash.xxh3_64_hexdigest(repr((content, options)).encode())
     terms = source.stac.terms() if source.stac else {}
     return {
         "source": source.name,

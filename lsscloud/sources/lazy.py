@@ -69,11 +69,11 @@ class TileReader:
             for other in (number, *(number + way * step for step in steps for way in (1, -1))):
                 self._request(other)
         inside = None if self.mask is None else self.mask.read(tile)
-        if inside is None:
+        if inside is None or inside.any():
             cells = self.resampler.read(tile, load)
+            cells = cells if inside is None else np.where(inside, cells, np.float32("nan"))
         else:
-            cells = self.resampler.read(tile, load) if inside.any() else np.float32("nan")
-            cells = np.where(inside, cells, np.float32("nan"))
+            cells = np.full(tile.shape, np.nan, np.float32)
 
         self._done.add(number)
         if len(self._done) == len(self.tiles):
@@ -108,7 +108,7 @@ def lazy_cells(
     steps = Tiling(tiling.grid, step)
     name = f"{name}-{uuid.uuid4().hex}"
     reader, shared = TileReader(resampler, pieces, tally, steps, mask), f"reader-{name}"
-    inputs = {
+    inputs: dict[int, Any] = {
         index: piece.cells
         for index, piece in enumerate(pieces)
         if isinstance(piece, ArrayPiece) and isinstance(piece.cells, da.Array)

@@ -1,15 +1,18 @@
 """What a pipeline would read, write and need, worked out from headers alone."""
 
-import os
 from typing import Any
 
+from dask.system import CPU_COUNT
+
+from lsscloud.options.mapping import DEFAULT_STREAM_AREA_M2, LEAST_STREAM_CELLS
 from lsscloud.tiling.grid import Tiling
 from lsscloud.tiling.seams import node_count
 from lsscloud.workflow.pipeline_steps import Steps
 
-# Fitted to measured runs of the morphometric model; docs/operations.md has the method.
+# Rough figures for the morphometric model; docs/architecture.md explains the global solves.
 _CUBE_BYTES_A_VALUE, _SCRATCH_BYTES_A_CELL = 4, 20
-_PROCESS_BYTES, _THREAD_BYTES_A_CELL, _SOLVE_BYTES_A_NODE = 600 * 2**20, 150, 120
+_PROCESS_BYTES, _THREAD_BYTES_A_CELL = 500 * 2**20, 150
+_BYTES_A_SEAM_CELL, _BYTES_A_LINK, _HALF_BASIN_BYTES_A_LINK = 80, 100, 2400
 
 
 def forecast(steps: Steps) -> dict[str, Any]:
@@ -19,9 +22,12 @@ def forecast(steps: Steps) -> dict[str, Any]:
     trained = sum(model is not None for model in plan.models.values()) + len(untrained)
     layers = 2 + len(plan.models) + len(untrained) + 2 * trained + len(plan.options.layers)
     thread = _THREAD_BYTES_A_CELL * min(tiling.chunk**2, cells)
-    threads = plan.computing.workers or os.cpu_count() or 1
+    threads = plan.computing.workers or CPU_COUNT
     is_local = not (steps.computing.scheduler or "gateway" in steps.pipeline.table("cluster"))
-    solves = _PROCESS_BYTES + _SOLVE_BYTES_A_NODE * node_count(tiling)
+    stream_cells = (plan.options.stream_area or DEFAULT_STREAM_AREA_M2) / grid.cell_area_m2
+    links = round(cells / (2 * max(stream_cells, LEAST_STREAM_CELLS)))
+    a_link = _HALF_BASIN_BYTES_A_LINK if plan.options.units == "half-basins" else _BYTES_A_LINK
+    solves = _PROCESS_BYTES + max(_BYTES_A_SEAM_CELL * node_count(tiling), a_link * links)
     return {
         "area": steps.area or None,
         "status": "planned",
@@ -34,6 +40,7 @@ def forecast(steps: Steps) -> dict[str, Any]:
         "resampling": dem["resampling"],
         "tiles": tiling.shape[0] * tiling.shape[1],
         "seam_cells": node_count(tiling),
+        "stream_links": links,
         "models_to_train": [name.rpartition("-")[0] for name in untrained],
         "bytes_to_read": dem["bytes_to_read"],
         "bytes_to_write": _CUBE_BYTES_A_VALUE * layers * cells,

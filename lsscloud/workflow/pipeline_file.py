@@ -153,7 +153,7 @@ def _checked(name: str, table: Any, groups: tuple[type[Options], ...], url: str)
     for key in table:
         if key not in known:
             raise InputError(f"{where} has no key {key!r}. {_advice(key, name, known)}")
-    values = {}
+    values: Table = {}
     for group in groups:
         given = {key: value for key, value in table.items() if key in group.model_fields}
         try:

@@ -152,7 +152,7 @@ class Steps:
     @property
     def _layer_files(self) -> list[str]:
         groups = self.pipeline.table("layers").values()
-        return [layer["source"].partition("#")[0] for layers in groups for layer in layers]
+        return sorted(layer["source"].partition("#")[0] for layers in groups for layer in layers)
 
     def _computing(self, out: str | None) -> Table:
         """For a step on the cluster that is open already, with scratch that its workers reach."""

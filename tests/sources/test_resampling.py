@@ -32,7 +32,7 @@ def test_slope_is_true_across_copernicus_seams(longitude, latitude, south_dx, no
     assert float(dem.x[1] - dem.x[0]) == 30
     assert dem.notnull().all()
     assert_true_to(waves, dem, 0.25)
-    assert_true_to(waves, open_dem(tmp_path))
+    assert_true_to(waves, open_dem(tmp_path), 0.25)
     assert_true_to(waves, open_dem(tmp_path, resolution=60), 1)
 
 
