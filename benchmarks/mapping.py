@@ -3,7 +3,7 @@
 import shutil
 import sys
 import uuid
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import rasterio
@@ -12,7 +12,7 @@ from distributed import Client
 
 import lsscloud
 from benchmarks.inputs import FOLDER, SCOTLAND
-from benchmarks.timing import LSSCLOUD, Row, best_of, whole_process
+from benchmarks.timing import DATA, LSSCLOUD, Row, best_of, whole_process
 
 CHAIN = "peer chain"
 
@@ -57,9 +57,12 @@ def ten_times():
 
 
 def half_basins():
-    catchments, halves = (command(SCOTLAND, "--units", u) for u in ("catchments", "half-basins"))
-    job, note = "`map --units half-basins`, Scotland", f"{halves[1]:.2f} GiB"
-    return Row(job, halves[0], "1.5 × catchments", 1.5 * catchments[0], 1, note)
+    dem = DATA / "pakistan-balakot" / "dem.tif"
+    whole, halves = (
+        best_of(partial(lsscloud.map_susceptibility, dem, units=units))
+        for units in ("catchments", "half-basins")
+    )
+    return Row("Half-basins, Balakot, from Python", halves, "1.5 × catchments", 1.5 * whole, 1)
 
 
 def worker_processes():

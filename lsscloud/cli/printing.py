@@ -3,6 +3,7 @@
 import json
 import logging
 import sys
+from functools import cache
 from typing import Annotated, Any, NoReturn
 
 from cyclopts import Group, Parameter
@@ -16,6 +17,7 @@ Json = Annotated[
 Overwrite = Annotated[bool, Parameter(help="Replace an earlier result.", show_default=False)]
 
 
+@cache
 def flat(group: str) -> Parameter:
     """Marks a group of options whose fields become ``--options`` under one help heading."""
     # A value may start with a minus sign, as western longitudes do.

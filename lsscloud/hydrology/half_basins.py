@@ -6,6 +6,7 @@ on the links of the smallest streams, so the cells are visited only once.
 """
 
 from functools import partial
+from itertools import pairwise
 
 import numpy as np
 
@@ -41,17 +42,21 @@ def half_basins(work: Workspace, flow: Flow) -> SlopeUnits:
     accumulate(links.down, upstream_first(links.down), area)
     present = np.flatnonzero(sums[:, 3])
     link, bank, sums = present // _BANKS, present % _BANKS, sums[present].T.astype(np.float64)
-    unit, splits = np.zeros(present.size, np.int64), np.ones(present.size, bool)
-    for threshold in thresholds:
-        finer = _half_basin(links.down, area[:, 0] >= threshold, entry, link, bank)
-        unit = _intersect(unit, finer * splits)
+    unit = _half_basin(links.down, area[:, 0] >= thresholds[0], entry, link, bank)
+    for threshold, finer in pairwise(thresholds):
         east, north, length, size = (np.bincount(unit, values) for values in sums)
         mixed = np.hypot(east, north) < (1 - VARIANCE_LIMIT) * length
-        splits = (mixed & (size >= threshold))[unit]
+        split = np.flatnonzero((mixed & (size >= threshold))[unit])
+        parts = _half_basin(links.down, area[:, 0] >= finer, entry, link[split], bank[split])
+        unit[split] = size.size + np.unique(unit[split] << 33 | parts, return_inverse=True)[1]
 
+    # Numbered by their first patches, units run from north to south as the links do.
+    first = np.full(unit.max(initial=0) + 1, unit.size)
+    np.minimum.at(first, unit, np.arange(unit.size))
     region = np.zeros(_BANKS * links.size.size, np.int64)
-    region[present] = unit
-    return from_regions(work, flow, patches, region, size.astype(np.int64))
+    region[present] = np.cumsum(first[unit] == np.arange(unit.size))[first[unit]]
+    sizes = np.bincount(region[present], sums[3], minlength=1).astype(np.int64)
+    return from_regions(work, flow, patches, region, sizes)
 
 
 def _half_basin(
@@ -68,14 +73,6 @@ def _half_basin(
     met = np.where(is_stream[link], link, down[gully])
     gully_bank = np.where(feeders[met] > 0, entry[gully], HEAD)
     return _BANKS * whole_link[met].astype(np.int64) + np.where(is_stream[link], bank, gully_bank)
-
-
-def _intersect(units: np.ndarray, finer: np.ndarray) -> np.ndarray:
-    """Number each pair from 1, in the order in which pairs first occur."""
-    _, first, index = np.unique(units << 33 | finer, return_index=True, return_inverse=True)
-    is_first = np.zeros(units.size, bool)
-    is_first[first] = True
-    return np.cumsum(is_first)[first][index]
 
 
 def _split_banks(

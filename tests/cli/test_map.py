@@ -8,7 +8,7 @@ import rasterio
 from rasterio.transform import from_origin
 
 import lsscloud
-from lsscloud.cli import main
+from lsscloud.cli import COMMANDS, main
 from tests.terrains import hills
 
 HILLS = hills(300, 300)
@@ -97,13 +97,13 @@ def test_the_demo_can_be_run_twice_and_maps_tennessee(tmp_path, monkeypatch):
         assert run.units.susceptibility_morphometric.max() > 0.9
 
 
-@pytest.mark.parametrize("arguments", [["--help"], ["map", "--help"]])
+@pytest.mark.parametrize("arguments", [["--help"], *([name, "--help"] for name in COMMANDS)])
 def test_help_loads_no_scientific_library(arguments):
     code = (
         f"import sys, lsscloud.cli; lsscloud.cli.main({arguments}); print('numpy' in sys.modules)"
     )
     printed = subprocess.check_output([sys.executable, "-c", code], text=True)
-    assert "slope units" in printed
+    assert printed.startswith("Usage: lsscloud")
     assert printed.endswith("False\n")
 
 
