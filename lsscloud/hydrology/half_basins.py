@@ -33,6 +33,11 @@ _BANKS = 4
 
 def half_basins(work: Workspace, flow: Flow) -> SlopeUnits:
     """Hillslopes between ridge and stream, refined until they face one way."""
+    return from_regions(work, flow, *_regions(work, flow))
+
+
+def _regions(work: Workspace, flow: Flow) -> tuple[Patches, np.ndarray, np.ndarray]:
+    """The patches, the half-basin of each, and the half-basins' sizes."""
     floor = min(_LEAST_CELLS, flow.stream_cells)
     thresholds = [max(flow.stream_cells // divisor, floor) for divisor in _REFINEMENTS]
     links = trace_links(work, flow, thresholds[-1])
@@ -41,7 +46,7 @@ def half_basins(work: Workspace, flow: Flow) -> SlopeUnits:
     area = np.stack([links.size, links.size], axis=1)
     accumulate(links.down, upstream_first(links.down), area)
     present = np.flatnonzero(sums[:, 3])
-    link, bank, sums = present // _BANKS, present % _BANKS, sums[present].T.astype(np.float64)
+    link, bank, sums = present // _BANKS, present % _BANKS, sums[present].T.astype(float, order="C")
     unit = _half_basin(links.down, area[:, 0] >= thresholds[0], entry, link, bank)
     for threshold, finer in pairwise(thresholds):
         east, north, length, size = (np.bincount(unit, values) for values in sums)
@@ -56,7 +61,7 @@ def half_basins(work: Workspace, flow: Flow) -> SlopeUnits:
     region = np.zeros(_BANKS * links.size.size, np.int64)
     region[present] = np.cumsum(first[unit] == np.arange(unit.size))[first[unit]]
     sizes = np.bincount(region[present], sums[3], minlength=1).astype(np.int64)
-    return from_regions(work, flow, patches, region, sizes)
+    return patches, region, sizes
 
 
 def _half_basin(
