@@ -1,3 +1,5 @@
+import copy
+import html
 import io
 import shutil
 from pathlib import Path
@@ -150,3 +152,14 @@ def test_plot_draws_the_land_in_its_place_with_a_legend():
     assert labels[-2:] == ["Not assessed", "Unlike the training ground"]
     with pytest.raises(lsscloud.InputError, match="Did you mean forest"):
         made_up_run().plot("forrest")
+
+
+def test_markup_in_a_credit_a_parameter_or_a_category_stays_text():
+    run, markup = made_up_run(), "</dd><script>alert(1)</script>"
+    item = copy.deepcopy(run.item)
+    item["properties"]["lsscloud:dem"]["credit"] = markup
+    item["properties"]["lsscloud:parameters"]["where"] = [markup]
+    item["properties"]["lsscloud:models"]["forest"]["categories"] = {markup: [markup]}
+    text = render_report(item, run.overview(), run.unit_batches)
+    assert markup not in text
+    assert text.count(html.escape(markup)) == 5
