@@ -39,7 +39,9 @@ def _rank(values: np.ndarray, thresholds: np.ndarray, ranks: np.ndarray) -> None
         half = uint64((span + 1) // 2)
         middle = thresholds[half - uint64(1) :]
         for row in range(values.size):
-            ranks[row] += uint32(half) * (middle[ranks[row]] < values[row])
+            # The sign bit, since some processors' compilers make a comparison into a branch.
+            below = np.float32(middle[ranks[row]] - values[row]).view(np.int32) >> 31
+            ranks[row] += uint32(half) & uint32(below)
         span //= 2
 
 

@@ -83,7 +83,8 @@ class Trees:
 def _rounded_down(thresholds: np.ndarray) -> np.ndarray:
     """The float32 thresholds that part float32 values exactly as the float64 ones do."""
     nearest = thresholds.astype(np.float32)
-    return np.where(nearest > thresholds, np.nextafter(nearest, -np.inf), nearest)
+    # Adding 0 clears the sign of -0, which the kernel would take to lie below 0.
+    return np.where(nearest > thresholds, np.nextafter(nearest, -np.inf), nearest) + 0
 
 
 class Ballot:

@@ -11,7 +11,7 @@ from lsscloud.errors import InputError
 from lsscloud.models.learners import scores_where_known
 from lsscloud.models.samples import places_in
 from lsscloud.models.slope_relief import BLOCK, block_shares
-from lsscloud.models.tables import as_numbers
+from lsscloud.models.tables import NO_DATA, as_numbers
 from lsscloud.sources.tables import find_column, read_table
 
 if TYPE_CHECKING:
@@ -63,6 +63,7 @@ def _scores(model: "TrainedModel", columns: Sequence[np.ndarray]) -> np.ndarray:
     for start in range(0, scores.size, _BATCH):
         with np.errstate(over="ignore"):
             values = np.array([column[start : start + _BATCH] for column in columns], np.float32)
+        values[values == NO_DATA] = np.nan
         scores[start : start + _BATCH] = scores_where_known(model.learner, values)[0]
     return scores
 

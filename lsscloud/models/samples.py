@@ -1,5 +1,6 @@
 """The rows that a model learns from, and how categories become numbers."""
 
+import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -106,4 +107,4 @@ def label_text(label: Any) -> str:
     """A category's name. A code is the same whether it was stored as 4, 4.0 or "4"."""
     if isinstance(label, float | np.floating) and label.is_integer():
         return str(int(label))
-    return str(label).strip()
+    return unicodedata.normalize("NFC", str(label).strip())

@@ -16,6 +16,8 @@ from lsscloud.sources.tables import comparable, find_column, matches, numbers, p
 log = logging.getLogger(__name__)
 
 TABLE = "The sample table"
+#: What GIS software writes for a point that misses a raster.
+NO_DATA = -9999
 _LABELS = ("landslide", "class", "label")
 _ABSENCE = re.compile(r"(no|non|not)[\W_]*(land)?(slide)?|absen(t|ce)|stable")
 _COORDINATES = (
@@ -35,13 +37,15 @@ _FEW_CODES = 30
 
 def read_sample(table: pd.DataFrame, options: TableOptions) -> Sample:
     """The rows of `table` that have a label and every variable."""
+    if table.empty:
+        raise InputError(f"{TABLE} has no rows. Give one row for each landslide and absence.")
     if table.columns.has_duplicates:
         twice = table.columns[table.columns.duplicated()][0]
         raise InputError(f"{TABLE} has two columns called {twice!r}. Rename or remove one.")
     label = _label_column(table, options.label)
     coordinates = _coordinate_columns(table, label, options)
-    columns = _variable_columns(table, label, coordinates, options.variables)
     declared = [find_column(table, name, TABLE) for name in options.categorical]
+    columns = _variable_columns(table, label, coordinates, declared, options.variables)
 
     values, categories = np.empty((len(columns), len(table)), np.float32), {}
     for row, column in zip(values, columns, strict=True):
@@ -50,6 +54,7 @@ def read_sample(table: pd.DataFrame, options: TableOptions) -> Sample:
         else:
             with np.errstate(over="ignore"):  # what is too large for a tree counts as missing
                 row[:] = as_numbers(table[column], TABLE)
+    values[values == NO_DATA] = np.nan
     _note_codes([name for name in columns if str(name) not in categories], table)
     failed, labelled = _outcomes(table[label], options.positive)
     points = None
@@ -105,19 +110,31 @@ def _coordinate_columns(table: pd.DataFrame, label: Any, options: TableOptions) 
 
 
 def _variable_columns(
-    table: pd.DataFrame, label: Any, coordinates: list[Any], wanted: Sequence[str] | None
+    table: pd.DataFrame,
+    label: Any,
+    coordinates: list[Any],
+    declared: list[Any],
+    wanted: Sequence[str] | None,
 ) -> list[Any]:
     if wanted:
         columns = list(dict.fromkeys(find_column(table, name, TABLE) for name in wanted))
         if label in columns:
             raise InputError(f"The label {label!r} cannot predict itself. Take it off --variables.")
         return columns
-    # Constant beside every row of a Dataset that was made into a table.
-    aside = [label, *coordinates, "spatial_ref"]
-    numbering = [column for column in table.columns if plain_name(column) in _ROW_NUMBERS]
-    if numbering:
-        log.info("Not used as variables: %s.", ", ".join(map(str, numbering)))
-    columns = [column for column in table.columns if column not in aside + numbering]
+    # A Dataset made into a table repeats its spatial_ref on every row.
+    others = [column for column in table if column not in (label, *coordinates, "spatial_ref")]
+    notes = [
+        column
+        for column in others
+        if column not in declared
+        and (
+            plain_name(column) in _ROW_NUMBERS
+            or (pd.api.types.is_string_dtype(table[column].dtype) and table[column].nunique() == 1)
+        )
+    ]
+    if notes:
+        log.info("Not used as variables: %s.", ", ".join(map(str, notes)))
+    columns = [column for column in others if column not in notes]
     if not columns:
         raise InputError(f"{TABLE} has no column to predict from. Name some with --variables.")
     return columns
@@ -129,7 +146,7 @@ def _holds_classes(column: pd.Series) -> bool:
     if pd.api.types.is_numeric_dtype(column):
         return False
     # Numbers with a slip among them are not classes, and `numbers` will point at the slip.
-    return column.dropna().astype(str).str.fullmatch(r"[-+−\d.,' eE]*\d").mean() < 0.5
+    return column.dropna().astype(str).str.fullmatch(r"[-+−(\d.,' eE]*\d[-)%]?").mean() < 0.5
 
 
 def _note_codes(quantities: list[Any], table: pd.DataFrame) -> None:

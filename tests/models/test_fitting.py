@@ -36,7 +36,7 @@ def test_an_unseen_category_or_a_missing_value_is_not_assessed(recipe):
     rows = table()
     rows["rock"] = pd.Categorical(rows.rock, ["gneiss", *rows.rock.unique()])
     asked = pd.DataFrame(
-        {"rock": ["shale", "gneiss", None, "shale", "shale"], "slope": [9, 9, 9, None, np.inf]}
+        {"rock": ["shale", "gneiss", None, "shale", "shale"], "slope": [9, 9, 9, -9999, np.inf]}
     )
     scores = lsscloud.fit(rows, **recipe).predict(asked.assign(noise=0))
     assert np.isnan(scores).tolist() == [False, True, True, True, True]
@@ -74,7 +74,9 @@ def test_class_breaks_capture_their_shares_of_new_landslides():
 
 def test_a_table_as_people_save_it_gives_the_same_model(tmp_path):
     rows = table().round(3).sort_values("landslide")
-    saved = rows.assign(landslide=np.where(rows.landslide, "Slide", "stable "), ID=range(400))
+    saved = rows.assign(
+        landslide=np.where(rows.landslide, "Slide", "stable "), ID=range(400), by="GPS"
+    )
     saved.rename(columns={"landslide": "Class"}).to_csv(tmp_path / "a.csv", sep=";", decimal=",")
     plain, read = lsscloud.fit(rows, **SMALL), lsscloud.fit(tmp_path / "a.csv", **SMALL)
     assert read.variables == ["slope", "noise", "rock"]
@@ -83,7 +85,7 @@ def test_a_table_as_people_save_it_gives_the_same_model(tmp_path):
 
 def test_rows_that_lack_a_value_are_left_out_and_counted(caplog):
     rows = table().astype({"landslide": object})
-    rows.loc[:4, "slope"], rows.loc[5:6, "landslide"] = np.nan, None
+    rows.loc[:4, "slope"], rows.loc[5:6, "landslide"] = [np.nan] * 4 + [-9999], None
     assert len(lsscloud.fit(rows, **SMALL).samples) == 393
     assert "Left out 7 of 400 rows" in caplog.text
 
