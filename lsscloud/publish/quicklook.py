@@ -45,7 +45,7 @@ def draw_quicklook(overview: Overview, title: str, subtitle: str, credit: str) -
 
     shade = Image.fromarray(hillshade(overview)).resize(size, Image.Resampling.BICUBIC)
     # Shadows stay pale, so that they do not pass for high scores.
-    light = np.minimum(155 + np.asarray(shade, np.uint16) // 2, 255)
+    light = np.minimum(178 + np.asarray(shade, np.uint16) * 2 // 5, 255)
     for number, kind in enumerate(kinds):
         left = (width - across * (size[0] + _MARGIN) + _MARGIN) // 2
         left += number % across * (size[0] + _MARGIN)

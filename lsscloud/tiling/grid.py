@@ -1,5 +1,6 @@
 """The metric grid, and its division into tiles."""
 
+import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -135,7 +136,10 @@ class Grid:
     def coords(self) -> dict[str, Any]:
         """Cell-centre coordinates and a CF grid mapping, as rioxarray and odc-geo read them."""
         geotransform = " ".join(repr(float(term)) for term in self.transform.to_gdal())
-        reference = self.crs.to_cf() | {
+        # CF cannot state every projection, and pyproj warns of that, but the WKT is whole.
+        with warnings.catch_warnings(action="ignore"):
+            parameters = self.crs.to_cf()
+        reference = parameters | {
             "crs_wkt": self.wkt,
             "spatial_ref": self.wkt,
             "GeoTransform": geotransform,
