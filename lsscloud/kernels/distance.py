@@ -41,29 +41,26 @@ def _envelope(
 
 
 @kernel
-def _candidates(columns: np.ndarray, heights: np.ndarray, hull: np.ndarray, out: np.ndarray) -> int:
+def _candidates(
+    columns: np.ndarray, heights: np.ndarray, hull: np.ndarray, size: int, out: np.ndarray
+) -> int:
     """List the points that no edge of an earlier `hull` hides, and count them.
 
     The hull changes little from row to row. This test has no branch to mispredict, and leaves
     `_envelope` almost nothing to take back.
     """
     one = np.uint64(1)
+    corners = np.zeros(columns.size, np.uint8)
+    for point in hull[:size]:
+        corners[point] = 1
     edge, count = np.uint64(0), one
     out[0] = 0
     for point in range(1, columns.size):
-        first, last = hull[edge], hull[edge + one]
-        hidden = _hidden(
-            columns[first],
-            heights[first],
-            columns[point],
-            heights[point],
-            columns[last],
-            heights[last],
-        )
-        corner = last == np.uint64(point)
+        first, last, x, y = hull[edge], hull[edge + one], columns[point], heights[point]
+        hidden = _hidden(columns[first], heights[first], x, y, columns[last], heights[last])
         out[count] = point
-        count += np.uint64(corner | (not hidden))
-        edge += np.uint64(corner)
+        count += np.uint64(corners[point] | np.uint8(not hidden))
+        edge += np.uint64(corners[point])
     return int(np.int64(count))
 
 
@@ -87,42 +84,45 @@ def nearest_to_segment(places: np.ndarray, squares: np.ndarray, length: float) -
     return points[first : last + 1]
 
 
-@kernel
 def distance_to_sites(
-    columns: np.ndarray,
-    starts: np.ndarray,
-    rows: np.ndarray,
-    stretch: float,
-    dx: float,
-    out: np.ndarray,
-) -> None:
-    """Fill `out` with the distance in metres to the nearest site, which may lie outside it.
+    rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int], stretch: float, dx: float
+) -> np.ndarray:
+    """Metres from each cell of an array of `shape` to the nearest site, which may lie outside it.
 
-    The sites of ``columns[i]`` are ``rows[starts[i]:starts[i + 1]]``, ascending. `stretch` is the
-    square of a cell's height over its width `dx`.
+    `stretch` is the square of a cell's height over its width `dx`.
     """
+    order = np.argsort(columns * (np.ptp(rows) + 1) + rows)
+    rows, columns = rows[order], columns[order]
+    opens = np.append(True, columns[1:] != columns[:-1])
+    # Going down, a site becomes its column's nearest once past the midpoint from the one above.
+    due = np.where(opens, 0, (rows + np.roll(rows, 1)) // 2 + 1).clip(0, shape[0])
+    order = np.argsort(due.astype(np.uint16), kind="stable")
+    arrivals = np.column_stack([due, np.cumsum(opens) - 1, rows])[order]
+    out = np.empty(shape, np.float32)
+    _sweep(columns[opens].astype(float), arrivals, stretch, dx, out)
+    return out
+
+
+@kernel
+def _sweep(
+    columns: np.ndarray, arrivals: np.ndarray, stretch: float, dx: float, out: np.ndarray
+) -> None:
+    """Each of `arrivals` is the row where a site takes over, its column's index and its row."""
     count, width = columns.size, out.shape[1]
-    cursors, nearest, handover = np.empty(count, np.int64), np.empty(count), np.empty(count)
-    heights, hull = np.empty(count), np.empty((2, count))
+    nearest, heights, hull = np.empty(count), np.empty(count), np.empty((2, count))
     points, earlier = np.empty(count, np.uint64), np.empty(count + 1, np.uint64)
-    earlier[0], earlier[1] = 0, count - 1
+    earlier[0], earlier[1], size, arrived = 0, count - 1, np.int64(2), 0
     firsts, owners = np.empty(count, np.uint32), np.empty(width + 1, np.uint32)
     squares, xs, ys = np.empty(width), hull[0], hull[1]
-    for column in range(count):
-        cursors[column], handover[column] = starts[column] - 1, -np.inf
     for row in range(out.shape[0]):
-        for column in range(count):
-            while handover[column] < row:
-                site = cursors[column] = cursors[column] + 1
-                more = site + 1 < starts[column + 1]
-                nearest[column] = rows[site]
-                handover[column] = (rows[site] + rows[site + 1]) / 2 if more else np.inf
+        while arrived < len(arrivals) and arrivals[arrived, 0] == row:
+            nearest[arrivals[arrived, 1]] = arrivals[arrived, 2]
+            arrived += 1
         for column in range(count):
             away, place = nearest[column] - row, columns[column]
             heights[column] = stretch * (away * away) + place * place
-        size = _envelope(
-            columns, heights, points, _candidates(columns, heights, earlier, points), hull
-        )
+        size = _candidates(columns, heights, earlier, size, points)
+        size = _envelope(columns, heights, points, size, hull)
         for site in range(size):
             earlier[site] = points[site]
 

@@ -101,17 +101,7 @@ def _measure(out: Layer, tile: Window, reach: float, near: list[Window]) -> None
         sites.append(own["sites"] - corner)
 
     rows, columns = np.hstack(sites)
-    order = np.argsort(columns * (np.ptp(rows) + 1) + rows)
-    columns, starts = np.unique(columns[order], return_index=True)
-    distance = np.empty(tile.shape, np.float32)
-    distance_to_sites(
-        columns.astype(float),
-        np.append(starts, order.size),
-        rows[order].astype(float),
-        stretch,
-        grid.dx,
-        distance,
-    )
+    distance = distance_to_sites(rows, columns, tile.shape, stretch, grid.dx)
     if own:
         covered = np.unpackbits(own["covered"], count=distance.size).view(bool)
         np.copyto(distance, 0, where=covered.reshape(tile.shape))
