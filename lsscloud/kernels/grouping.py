@@ -46,5 +46,9 @@ def select(starts: np.ndarray, groups: np.ndarray) -> tuple[np.ndarray | slice, 
     new_starts = starts_of(counts)
     if groups.size and (np.diff(groups) == 1).all():
         return slice(starts[groups[0]], starts[groups[-1] + 1]), new_starts
-    shift = np.repeat(starts[groups] - new_starts[:-1], counts)
-    return shift + np.arange(shift.size), new_starts
+    return ranges(starts[groups], counts), new_starts
+
+
+def ranges(starts: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """The runs of `counts` consecutive integers from each of `starts`, end to end."""
+    return np.repeat(starts - np.cumsum(counts) + counts, counts) + np.arange(counts.sum())

@@ -49,7 +49,7 @@ class Options(BaseModel):
 
     def given(self) -> dict[str, Any]:
         """The options that the user set, as keyword arguments."""
-        return {name: getattr(self, name) for name in self.model_fields_set}
+        return {name: getattr(self, name) for name in sorted(self.model_fields_set)}
 
 
 def explain(error: ValidationError, dashes: str = "") -> str:

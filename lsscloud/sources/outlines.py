@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import shapely
 
+from lsscloud.kernels.grouping import ranges
 from lsscloud.tiling.grid import Grid, Window
-from lsscloud.tiling.streaming import ranges
 
 #: Farther than any grid reaches, and still an exact integer.
 _FAR_CELLS = 2.0**50

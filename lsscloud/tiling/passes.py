@@ -5,7 +5,6 @@ Rasters stay in scratch. A task's summary is stored last, so it also marks the t
 run that starts again on the same scratch repeats only what is missing.
 """
 
-import uuid
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -74,7 +73,7 @@ class Workspace:
             if label not in summaries
         }
         with stage(name, len(jobs), len(summaries)) as advance:
-            results = compute(f"{name}-{uuid.uuid4().hex}", steps, blocks, advance)
+            results = compute(name, steps, blocks, advance)
         summaries.update(
             zip([label for label in jobs if label not in summaries], results, strict=True)
         )

@@ -3,6 +3,7 @@
 import ctypes
 import os
 import platform
+import uuid
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -34,7 +35,7 @@ def compute(
     advance: Callable[[], None],
 ) -> list[Result]:
     """Run each step, with the block of its index if there are `blocks`, and count it done."""
-    client = cluster.active_client()
+    client, name = cluster.active_client(), f"{name}-{uuid.uuid4().hex}"
     if client is None:
         scheduler = dask.config.get("scheduler", "threads")
         with Callback(posttask=lambda key, *_: advance() if key[0] == name else None):

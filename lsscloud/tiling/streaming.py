@@ -9,10 +9,12 @@ import dask
 import numpy as np
 from dask.system import CPU_COUNT
 
+from lsscloud.kernels.grouping import ranges
 from lsscloud.tiling import cluster
 from lsscloud.tiling.grid import Tiling, Window
 from lsscloud.tiling.progress import stage
 from lsscloud.tiling.rasters import Raster
+from lsscloud.tiling.scheduling import compute
 
 Result = TypeVar("Result")
 
@@ -29,10 +31,7 @@ def stream(name: str, jobs: Iterable[Callable[[], Result]], total: int) -> Itera
     waiting = iter(jobs)
     with stage(name, total) as advance:
         while batch := list(islice(waiting, _JOBS_PER_THREAD * (threads or CPU_COUNT))):
-            tasks = [dask.delayed(job, pure=False)() for job in batch]
-            for result in dask.compute(*tasks, optimize_graph=False):
-                advance()
-                yield result
+            yield from compute(name, dict(enumerate(batch)), None, advance)
 
 
 def by_tile(tiling: Tiling, boxes: np.ndarray) -> list[tuple[Window, np.ndarray]]:
@@ -58,11 +57,6 @@ def by_tile(tiling: Tiling, boxes: np.ndarray) -> list[tuple[Window, np.ndarray]
         whole = Window(row * tiling.chunk, column * tiling.chunk, tiling.chunk, tiling.chunk)
         groups.append((whole.overlap(Window(top, left, bottom - top, right - left)), members))
     return groups
-
-
-def ranges(starts: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    """The runs of `counts` consecutive integers from each of `starts`, end to end."""
-    return np.repeat(starts - np.cumsum(counts) + counts, counts) + np.arange(counts.sum())
 
 
 def sample(tiling: Tiling, raster: Raster, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
