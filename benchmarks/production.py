@@ -107,7 +107,7 @@ def resume_after_kill() -> Row:
         pipeline = Path(folder, "pipeline.toml")
         pipeline.write_text(f"destination = 'maps'\n[dem]\nsource = '{SCOTLAND}'")
         command = [*LSSCLOUD, "run", pipeline]
-        whole, _ = whole_process(command)
+        whole = min(whole_process([*command, "--overwrite"])[0] for _ in range(2))
         unchanged, _ = whole_process(command)
         shutil.rmtree(Path(folder, "maps"))
         with subprocess.Popen(command) as process:

@@ -172,7 +172,8 @@ def version_of(info: dict[str, Any]) -> str:
 
 def retrying(url: str, action: Callable[[], T]) -> T:
     """Call `action`, again after each failure that may pass, and name `url` if it never works."""
-    pauses = iter(() if is_local(url) else PAUSES_S)
+    # The clients of object stores try several times themselves.
+    pauses = iter(() if is_local(url) else PAUSES_S if is_web(url) else PAUSES_S[:2])
     while True:
         try:
             return action()

@@ -182,8 +182,10 @@ def _tiles(name: str, entries: list[Entry], meaning: Meaning) -> Source:
 def _open_zarr(url: str, access: Access) -> xr.Dataset:
     def opened(fs: Any, path: str) -> xr.Dataset:
         # Only a store that cannot be listed needs its metadata consolidated.
-        options = {} if is_local(url) else {"storage_options": fs.storage_options}
-        return xr.open_zarr(url, decode_coords="all", consolidated=is_web(url), **options)
+        options = {"anon": True} if getattr(fs, "anon", False) else None
+        return xr.open_zarr(
+            url, decode_coords="all", consolidated=is_web(url), storage_options=options
+        )
 
     return access.call(url, opened)
 

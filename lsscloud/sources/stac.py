@@ -30,7 +30,8 @@ class Stac:
         self._documents: dict[str, Document] = {}
         #: The first collection met that holds a tile, for its licence.
         self._collection: Document = self._root if self._root.get("type") == "Collection" else {}
-        if self._root.get("type") not in ("Catalog", "Collection", "Feature", "FeatureCollection"):
+        first = (self._root.get("features") or [self._root])[0]
+        if "assets" not in first and first.get("type") not in ("Catalog", "Collection"):
             raise InputError(f"{catalog.url} is not a STAC catalog, collection or item.")
 
     def find(self, box: Box | None) -> list[Entry]:

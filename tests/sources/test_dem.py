@@ -89,6 +89,13 @@ def test_opening_reads_no_cells(tmp_path):
         assert open_dem(dem + 1, resolution=45).chunks
 
 
+def test_there_is_one_task_for_each_tile_however_many_files(tmp_path):
+    four_tiles(tmp_path)
+    for chunk in (20, 100):
+        cells = open_dem(tmp_path, chunk=chunk).data
+        assert len(cells.dask) == cells.npartitions + 1
+
+
 def test_an_array_in_memory_is_not_copied():
     array = as_dem(CELLS)
     dem = open_dem(array)

@@ -47,6 +47,17 @@ def test_a_change_of_resolution_leaves_no_gap(fine_side, tmp_path):
     assert np.abs(dem - waves.on(dem)).max() < 3
 
 
+def test_tiles_half_a_cell_apart_or_in_two_zones_join_smoothly(tmp_path):
+    waves = Waves(12, 46)
+    waves.write_tile(tmp_path / "offset/a.tif", 11.95, 46.05)
+    waves.write(tmp_path / "offset/b.tif", Affine(SECOND, 0, 12, 0, -SECOND, 46.05), (180, 180))
+    for epsg, west in ((32632, 729_000), (32633, 267_500)):
+        transform = Affine(20, 0, west, 0, -20, 5_098_000)
+        waves.write(tmp_path / f"zones/{epsg}.tif", transform, (150, 180), f"EPSG:{epsg}")
+    for name in ("offset", "zones"):
+        assert_true_to(waves, open_dem(tmp_path / name), 0.25)
+
+
 def test_values_are_bilinear_at_exact_coordinates(tmp_path):
     transform = Affine(SECOND, 0, 12.9, 0, -SECOND, 67.1)
     cells = hills(300, 500)

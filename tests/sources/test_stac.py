@@ -19,7 +19,7 @@ from lsscloud.sources import fetching
 from lsscloud.sources.catalogs import Catalog
 from lsscloud.sources.stac import resolve
 from tests.rasters import SECOND, four_tiles, stac_item, write_collection, write_raster
-from tests.terrains import hills
+from tests.terrains import as_dem, hills
 
 AOI = 9.97, 45.97, 10.03, 46.03
 
@@ -216,6 +216,20 @@ def test_each_byte_is_fetched_once_and_requests_overlap(web):
         json.loads(corner.provenance)["bytes_to_read"], rel=0.3
     )
     assert web.bytes_sent() < paths[0].stat().st_size / 5
+
+
+def test_a_zarr_store_is_read_from_a_bucket_or_the_web(web, bucket):
+    dem = as_dem(hills(30, 30))
+    dem.to_zarr(f"{bucket}/dem.zarr", consolidated=False)
+    dem.to_zarr(web.folder / "dem.zarr", zarr_format=2)
+    assert open_dem(f"{bucket}/dem.zarr").equals(dem)
+    assert open_dem(f"{web.url}/dem.zarr").equals(dem)
+
+
+def test_json_that_is_not_stac_is_refused(tmp_path):
+    (tmp_path / "area.geojson").write_text('{"features": [{"type": "Feature"}]}')
+    with pytest.raises(InputError, match="not a STAC"):
+        open_dem(tmp_path / "area.geojson")
 
 
 def test_a_public_bucket_is_read_whatever_keys_are_at_hand(strict_bucket, tmp_path, monkeypatch):

@@ -62,6 +62,8 @@ def test_a_run_is_published_only_when_something_changed(declare, tmp_path):
 
     collection = pystac.Collection.from_file(maps / "collection.json")
     assert [item.id for item in collection.get_items()] == sorted(os.listdir(maps / "runs"))
+    latest = pystac.Item.from_file(collection.get_single_link("latest-version").absolute_href)
+    assert latest.assets["cube"].get_absolute_href() == f"{third['run']}/susceptibility.zarr"
     document = json.loads((maps / "collection.json").read_text())
     JsonSchemaSTACValidator(allow_list=[]).validate_core(document, "Collection", "1.1.0")
 
