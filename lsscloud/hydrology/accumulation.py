@@ -43,7 +43,7 @@ def accumulate(
     direction: np.ndarray,
     slope: np.ndarray,
     inflow: np.ndarray,
-    count_type: type,
+    count_type: type[np.integer],
 ) -> tuple[np.ndarray, np.ndarray]:
     """The count of cells that drain through each cell, and their mean slope."""
     down, totals = downstream(direction), _own_totals(direction, slope)

@@ -108,7 +108,8 @@ def drain_shared(work: Workspace, summaries: list[Record]) -> Iterator[str | Non
         for tile, summary in zip(tiles, summaries, strict=True)
         if summary["nodes"].size
     }
-    paths, settled, keys = list(summaries), {}, {}
+    paths, keys = list(summaries), {}
+    settled: dict[Window, np.ndarray] = {}
     for round_number in count(1):
         distance = _shortest(nodes, paths, seams.node_count(work.tiling))
         jobs = {}

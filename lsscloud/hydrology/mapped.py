@@ -85,7 +85,8 @@ def read_domains(work: Workspace, sources: list[Any]) -> list[Zoning]:
     """One level for each layer of each source, or one for each prefix of a layer's HUC codes."""
     zonings: list[Zoning] = []
     for source in sources:
-        for name in layer_names(source) or [None]:
+        names: list[Any] = layer_names(source)
+        for name in names or [None]:
             features = _polygons(source, work, "domain layer", name)
             # North to south, so that domains with near numbers lie near each other.
             number = np.argsort(np.argsort(-features.bounds["maxy"].to_numpy(), kind="stable"))

@@ -41,8 +41,8 @@ def buffer(mask: np.ndarray, half_widths: np.ndarray, out: np.ndarray) -> None:
             for column in range(width):
                 reach[column] = left = max(np.int32(left - 1), covers[nearest[column]])
             for step in range(width):
-                column = np.uintp(width - 1 - step)
-                reach[column] = right = max(np.int32(right - 1), reach[column])
+                back = np.uintp(width - 1 - step)
+                reach[back] = right = max(np.int32(right - 1), reach[back])
             inner, near = reach[halo:], out[row - halo]
             for column in range(near.size):
                 near[column] = inner[column] >= 0

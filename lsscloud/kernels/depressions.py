@@ -24,7 +24,7 @@ def sink_nodata(elevation: np.ndarray, out: np.ndarray) -> None:
 
 
 @inline
-def _lower(value: float, step: int, lowest: float, best: int, on_tie: bool) -> tuple[float, int]:
+def _lower(value: float, step: int, lowest: float, best: int, on_tie: bool) -> tuple:
     wins = value <= lowest if on_tie else value < lowest
     return (value if wins else lowest), (np.int32(step) if wins else np.int32(best))
 
@@ -102,13 +102,13 @@ def lowest_passes(
 
 
 @inline
-def find_set(parent: np.ndarray, member: int) -> int:
+def find_set(parent: np.ndarray, member: int) -> np.uint32:
     """The root of a disjoint set, halving the path on the way."""
-    member = INDEX(member)
-    while parent[member] != member:
-        parent[member] = parent[parent[member]]
-        member = parent[member]
-    return member
+    node = INDEX(member)
+    while parent[node] != node:
+        parent[node] = parent[parent[node]]
+        node = parent[node]
+    return node
 
 
 @kernel

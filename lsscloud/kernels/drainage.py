@@ -27,10 +27,10 @@ def find_roots(down: np.ndarray) -> None:
             down[node] = down[down[node]]
         changed = 0
         for step in range(down.size):
-            node = np.uintp(down.size - 1 - step)
-            further = down[down[node]]
-            changed |= further ^ down[node]
-            down[node] = further
+            later = np.uintp(down.size - 1 - step)
+            further = down[down[later]]
+            changed |= further ^ down[later]
+            down[later] = further
 
 
 @kernel

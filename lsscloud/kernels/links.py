@@ -30,7 +30,7 @@ def _tributaries(
     count, main, most = 0, 0, 0
     for bit in range(8):
         other = np.uintp(cell + offsets[bit])
-        flow = np.int64(cells[other]) if direction[other] == 1 << (bit ^ 4) else 0
+        flow = cells[other] * (direction[other] == 1 << (bit ^ 4))
         count += flow >= threshold
         main, most = (bit, flow) if flow > most else (main, most)
     return count, main

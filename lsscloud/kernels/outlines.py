@@ -36,7 +36,7 @@ def find_corners(
     stride: int,
     units: np.ndarray,
     corners: np.ndarray,
-) -> int:
+) -> np.uintp:
     """List the corners at `shape` vertices of padded `labels`, and return how many there are."""
     count = np.uintp(0)
     is_corner, columns = np.empty(shape[1], np.bool_), np.empty(shape[1] + 1, INDEX)
@@ -139,15 +139,16 @@ def find_shells(
     marks = np.empty(units.size, np.int64)  # the first vertex in row-major order
     for ring in range(units.size):
         y, x = rows[starts[ring] : starts[ring + 1]], columns[starts[ring] : starts[ring + 1]]
-        top, left, bottom, right, mark, area, previous = y[0], x[0], y[0], x[0], 1 << 62, 0, y[-1]
+        top, left, bottom, right, previous = y[0], x[0], y[0], x[0], y[-1]
+        marks[ring] = 1 << 62
         for index in range(y.size):
             top, left = min(top, y[index]), min(left, x[index])
             bottom, right = max(bottom, y[index]), max(right, x[index])
-            mark = min(mark, np.int64(y[index]) << 32 | np.int64(x[index]))
-            area += (np.int64(previous) - np.int64(y[index])) * np.int64(x[index])
+            marks[ring] = min(marks[ring], np.int64(y[index]) << 32 | np.int64(x[index]))
+            areas[ring] += (np.int64(previous) - np.int64(y[index])) * np.int64(x[index])
             previous = y[index]
         boxes[ring, 0], boxes[ring, 1], boxes[ring, 2], boxes[ring, 3] = top, left, bottom, right
-        areas[ring], marks[ring], shells[ring] = area, mark, ring
+        shells[ring] = ring
 
     first = 0
     while first < units.size:

@@ -107,7 +107,7 @@ def locate(
         own = edges[edge_starts[group] : edge_starts[group + 1]]
         first, last = np.uintp(starts[group]), np.uintp(starts[group + 1])
         low, high = np.int64(own[1]), np.int64(own[max(own.size - 3, 1)])
-        slots, shift = min(np.int64(last - first), _GUIDE_SIZE), 0
+        slots, shift = min(starts[group + 1] - starts[group], _GUIDE_SIZE), 0
         while (high - low) >> shift > slots:
             shift += 1
         found = 1

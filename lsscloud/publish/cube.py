@@ -2,7 +2,7 @@
 
 import warnings
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Final
 
 import numpy as np
 import xarray as xr
@@ -18,7 +18,8 @@ from lsscloud.publish.folders import Folder, failing_to
 from lsscloud.tiling.grid import Grid, Tiling, Window
 from lsscloud.tiling.rasters import paste
 
-_CODEC, _LEVEL = "lz4", 5
+_CODEC: Final = "lz4"
+_LEVEL = 5
 _HEADER_BYTES = 16
 
 
@@ -47,14 +48,15 @@ class Cube:
         cls, url: str, tiling: Tiling, variables: dict[str, Variable], attrs: dict[str, Any]
     ) -> "Cube":
         """Write the metadata and coordinates, leaving alone any chunks that are there."""
-        grid, stored = tiling.grid, {}
+        grid = tiling.grid
+        stored: dict[str, Any] = {}
         chunks = min(tiling.chunk, grid.height), min(tiling.chunk, grid.width)
         root = zarr.create_group(MemoryStore(stored), attributes=attrs | geozarr_attrs(grid))
         for name, coordinate in xr.Dataset(coords=grid.coords()).coords.items():
             labels = {"dimension_names": coordinate.dims, "attributes": coordinate.attrs}
             root.create_array(str(name), data=coordinate.values, **labels)
         # Readers differ in which of three ways to state a CRS they know, so all three are there.
-        located = geozarr_attrs(grid) | {
+        located: dict[str, Any] = geozarr_attrs(grid) | {
             "_CRS": {"wkt": grid.wkt},
             "grid_mapping": "spatial_ref",
             "coordinates": "spatial_ref",

@@ -5,7 +5,7 @@ import os
 import platform
 import uuid
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import Any, TypeVar
@@ -30,7 +30,7 @@ _TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3
 
 def compute(
     name: str,
-    steps: dict[int, Callable[..., Result]],
+    steps: Mapping[int, Callable[..., Result]],
     blocks: da.Array | None,
     advance: Callable[[], None],
 ) -> list[Result]:
@@ -75,8 +75,8 @@ def in_order(name: str, jobs: list[Callable[[], Result]]) -> Iterator[Result]:
             advance()
 
 
-def _delayed(name: str, steps: dict[int, Any], blocks: da.Array | None) -> list[Delayed]:
-    layer = {}
+def _delayed(name: str, steps: Mapping[int, Any], blocks: Any) -> list[Delayed]:
+    layer: dict[Any, Task] = {}
     for index, step in steps.items():
         inputs = [] if blocks is None else [(blocks.name, *divmod(index, blocks.numblocks[1]))]
         # Dask starts with the highest key, and files read fastest from the top down.

@@ -35,7 +35,8 @@ def demo(out: str | os.PathLike[str] | None = None, **options: Any) -> Run:
     ['morphometric']
     """
     with tempfile.TemporaryDirectory(prefix="lsscloud-demo-") as folder:
-        return map_susceptibility(write_catalog(folder), out, **{"title": _TITLE} | options)
+        options.setdefault("title", _TITLE)
+        return map_susceptibility(write_catalog(folder), out, **options)
 
 
 def free_name(overwrite: bool) -> str:

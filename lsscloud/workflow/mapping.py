@@ -5,7 +5,7 @@ import json
 import os
 import tempfile
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
@@ -144,7 +144,7 @@ def build_run(plan: Plan, scratch: Folder, folder: Folder) -> None:
     facts["summary"] = _summary(plan, maps, written)
 
     item = make_item(plan.grid, written, plan.title, plan.fingerprint, facts)
-    jobs = {
+    jobs: dict[str, Callable[[], bytes]] = {
         QUICKLOOK: partial(draw_quicklook, written.overview, plan.title, *_captions(plan)),
         REPORT: lambda: render_report(item, written.overview, batches, inventory).encode(),
     }
