@@ -14,7 +14,7 @@ def reduce_runs(
 ) -> None:
     """Add each run's count and sum to its label's `sums`, and raise its `peaks`. NaN is skipped."""
     for run, label in enumerate(labels):
-        count, total, peak = 0, 0, peaks[label]
+        count, total, peak = 0, np.int64(0), peaks[label]
         for cell in range(np.uintp(starts[run]), np.uintp(starts[run + 1])):
             known = values[cell] == values[cell]
             count += known
