@@ -56,7 +56,7 @@ def _trends(axes: Axes, table: pd.DataFrame, along: str) -> None:
     for metric in ("precision_recall_area", "kappa", "precision", "recall", "specificity"):
         axes.plot(table[along], table[metric], ".-", label=metric.replace("_", " "))
     axes.set(xscale="log", xlabel=f"{along.capitalize()} in training")
-    axes.set_xticks(table[along], table[along].astype(str))
+    axes.set_xticks(table[along], table[along].astype(str), rotation=45)
     axes.set_xticks([], minor=True)
     axes.legend()
 

@@ -52,7 +52,7 @@ def _facts(summary: dict[str, Any]) -> dict[str, str]:
     if "trees" in fitted:
         facts["Trees"] = (
             f"{fitted['trees']:,} in {fitted['forests']} merged forests, "
-            f"trying {fitted['split_variables']} variables at a split"
+            f"trying {fitted['split_variables']} of the variables at a split"
         )
     if "a" in fitted:
         facts["Curve"] = f"slope = {fitted['a']:.4g}° exp({fitted['b']:.4g} relief in m)"

@@ -1,3 +1,6 @@
+import re
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -112,6 +115,13 @@ def test_rows_that_lack_a_value_are_left_out_and_counted(caplog):
 def test_a_table_that_cannot_be_fitted_is_refused_by_its_cause(rows, options, message):
     with pytest.raises(InputError, match=message):
         lsscloud.fit(rows, **options)
+
+
+def test_the_manuals_example_runs(tmp_path, monkeypatch):
+    page = (Path(__file__).parents[2] / "docs" / "models.md").read_text("utf-8")
+    monkeypatch.chdir(tmp_path)
+    exec(re.search(r"```python\n(.*?)```", page, re.S)[1], {})
+    assert lsscloud.open_model("rock.model").categories["rock"][-1] == "2"
 
 
 def test_a_notebook_shows_skill_and_keeps_markup_as_text():
