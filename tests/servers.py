@@ -10,7 +10,8 @@ import sys
 import threading
 import time
 import uuid
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from http.client import HTTPConnection
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
@@ -82,6 +83,8 @@ class FileServer(ThreadingHTTPServer):
         self.url = f"http://{HOST}:{self.server_port}"
         self.latency_s = 0.0
         self.honours_ranges = True
+        #: The URL of another local server to stand in front of, in place of the folder.
+        self.upstream = None
         self.fault = lambda method, url: None
         #: Method, URL and bytes sent for each request that was answered.
         self.requests = []
@@ -108,11 +111,15 @@ class _FileHandler(BaseHTTPRequestHandler):
 
     def do_GET(self):
         server = self.server
+        sent = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         time.sleep(server.latency_s)
         fault = server.fault(self.command, self.path)
         path = server.folder / unquote(urlsplit(self.path).path).lstrip("/")
         self.close_connection = fault in ("drop", "cut")
         if fault == "drop":
+            return
+        if server.upstream and fault is None:
+            self._forward(sent)
             return
         if isinstance(fault, int) or not path.is_file():
             self._answer(fault if isinstance(fault, int) else 404, {"Content-Length": 0})
@@ -133,7 +140,16 @@ class _FileHandler(BaseHTTPRequestHandler):
         self._answer(status, headers | {"Content-Length": end - start})
         self.wfile.write(body)
 
-    do_HEAD = do_GET
+    do_HEAD = do_PUT = do_POST = do_DELETE = do_GET
+
+    def _forward(self, body):
+        with closing(HTTPConnection(urlsplit(self.server.upstream).netloc)) as upstream:
+            upstream.request(self.command, self.path, body, dict(self.headers))
+            answer = upstream.getresponse()
+            content = answer.read()
+        length = {} if self.command == "HEAD" else {"Content-Length": len(content)}
+        self._answer(answer.status, dict(answer.headers) | length)
+        self.wfile.write(content)
 
     def _answer(self, status, headers):
         self.send_response(status)

@@ -1,6 +1,7 @@
 """Each fault ends in the bits of an undisturbed run, or in a clear failure that harms nothing."""
 
 import errno
+import itertools
 import json
 import os
 import signal
@@ -139,6 +140,28 @@ def test_a_full_disk_leaves_the_earlier_run_whole(full_at, declare, tiles, tmp_p
     assert bits(tmp_path / "maps") == tiles.expected
     run_pipeline(declare("[map]\nmin_slope = 25"))
     assert len(list(tmp_path.glob("maps/runs/*"))) == 2
+
+
+def test_a_flaky_api_and_a_flaky_store_change_no_bit(declare, tiles, web, bucket, monkeypatch):
+    (tiles.folder / "items").write_text(
+        json.dumps({"type": "FeatureCollection", "features": tiles.items})
+    )
+    links = [{"rel": "items", "href": f"{tiles.url}/items"}]
+    (tiles.folder / "api").write_text(
+        json.dumps({"type": "Collection", "id": "dem", "links": links})
+    )
+    api_faults, store_faults = [429, 503, "drop"], [429, 503, "drop", 503, "drop"]
+    tiles.fault = lambda _, url: api_faults.pop() if "/items" in url and api_faults else None
+    turns = itertools.count(1)
+    web.fault = lambda method, _: (
+        store_faults.pop() if store_faults and next(turns) % 13 == 0 else None
+    )
+    web.upstream = os.environ["AWS_ENDPOINT_URL"]
+    monkeypatch.setenv("AWS_ENDPOINT_URL", web.url)
+    s3fs.S3FileSystem.clear_instance_cache()
+    run_pipeline(declare(source=f"{tiles.url}/api", destination=f"{bucket}/maps"))
+    assert not api_faults + store_faults
+    assert bits(f"{bucket}/maps") == tiles.expected
 
 
 def test_racing_pipelines_publish_one_whole_run(declare, tiles, tmp_path, monkeypatch):
