@@ -1,12 +1,20 @@
 """Print the benchmark table: ``python -m benchmarks [word ...]`` runs the jobs that match."""
 
-import pkgutil
 import sys
 from importlib import import_module
 
-import benchmarks
 from benchmarks.timing import Row
 
+AREAS = {
+    "mapping": "The main job",
+    "shapes": "The main job on other shapes of input",
+    "interfaces": "Start-up, and each way in",
+    "routing": "Flow routing",
+    "terrain": "Terrain variables and distances",
+    "forest": "The forest",
+    "products": "Evaluation and products",
+    "production": "Reading, resuming and planning",
+}
 HEADER = "| Job | lsscloud | Peer | Peer's time | Ratio | Target | Note |\n" + "|---" * 7 + "|"
 
 
@@ -19,13 +27,13 @@ def line(row: Row) -> str:
 
 
 def main(words: list[str]) -> None:
-    print(HEADER)
-    for module in pkgutil.iter_modules(benchmarks.__path__):
-        if module.ispkg or module.name == "__main__":
-            continue
-        for job in getattr(import_module(f"benchmarks.{module.name}"), "JOBS", []):
-            if not words or any(word in f"{module.name}.{job.__name__}" for word in words):
-                print(line(job()), flush=True)
+    for area, heading in AREAS.items():
+        jobs = import_module(f"benchmarks.{area}").JOBS
+        jobs = [job for job in jobs if any(w in f"{area}.{job.__name__}" for w in words or [""])]
+        if jobs:
+            print(f"\n## {heading}\n\n{HEADER}")
+        for job in jobs:
+            print(line(job()), flush=True)
 
 
 if __name__ == "__main__":

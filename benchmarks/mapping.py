@@ -22,6 +22,7 @@ def command(dem, *options, runs=2):
     return min(_in_new_folder([*LSSCLOUD, "map", dem], options) for _ in range(runs))
 
 
+@cache
 def chain(dem):
     return _in_new_folder([sys.executable, Path(__file__).with_name("peer_chain.py"), dem])
 
@@ -65,13 +66,15 @@ def half_basins():
     return Row("Half-basins, Balakot, from Python", halves, "1.5 × catchments", 1.5 * whole, 1)
 
 
+def cluster(workers):
+    return Client(n_workers=workers, threads_per_worker=1, host="127.0.0.1", dashboard_address=None)
+
+
 def worker_processes():
     def on_cluster(workers):
-        settings = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
-        with Client(n_workers=workers, **settings):
-            lsscloud.demo(chunk=64)  # so that every worker has loaded its kernels
-            out = FOLDER / "cluster"
-            return best_of(lambda: lsscloud.map_susceptibility(SCOTLAND, out, overwrite=True), 2)
+        with cluster(workers):
+            job = partial(lsscloud.map_susceptibility, SCOTLAND, FOLDER / "cluster", overwrite=True)
+            return best_of(job)
 
     job = "`map_susceptibility`, Scotland, two worker processes"
     return Row(job, on_cluster(2), "one worker process", on_cluster(1), 1.7)

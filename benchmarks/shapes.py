@@ -1,5 +1,7 @@
 """The main job on inputs that are hard in other ways than size, each against the peer chain."""
 
+from functools import cache
+
 import geopandas as gpd
 import numpy as np
 import rasterio
@@ -21,6 +23,11 @@ def mirrored(path, height, width):
     with rasterio.open(path) as source:
         cells = source.read(1, masked=True).astype("float32").filled(np.nan)
     return np.pad(cells, [(0, height - cells.shape[0]), (0, width - cells.shape[1])], "symmetric")
+
+
+@cache
+def highlands_file():
+    return written("highlands", highlands())
 
 
 def lattice(across):
@@ -66,12 +73,12 @@ def long_and_thin():
 
 
 def many_domains():
-    path = written("highlands", highlands())
+    path = highlands_file()
     return against_chain("4096², 10,000 domains", path, "--domains", lattice(100))
 
 
 def many_units():
-    path = written("highlands", highlands())
+    path = highlands_file()
     return against_chain("4096², a million unit polygons", path, "--units", lattice(1000))
 
 
