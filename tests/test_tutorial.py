@@ -6,6 +6,7 @@ from pathlib import Path
 import matplotlib
 import pandas as pd
 
+import lsscloud
 from lsscloud.cli import main
 
 TUTORIAL = Path(__file__).parents[1] / "docs" / "tutorial.md"
@@ -26,6 +27,7 @@ def test_the_tutorial_runs_from_a_dem_to_the_report_and_a_road_summary(
             programs[program](arguments)
 
     assert "The forest model ranks the ground better than slope alone" in capsys.readouterr().out
+    assert 0 < lsscloud.open_run("run").summary["outside_applicability"]["forest"] < 0.5
     assert "trained on all these landslides" in Path("run/report.html").read_text("utf-8")
     roads = pd.read_csv("roads.csv", index_col="name")
     assert list(roads.index) == ["Ridge Road", "Valley Road"]

@@ -55,5 +55,7 @@ def report_run(run: Any, start: float, as_json: bool) -> None:
             f"  {kind}: {summary['assessed_fraction'][kind]:.0%} of the land assessed, "
             f"{sum(classes['area_km2'][3:5]):,.1f} km² high or very high"
         )
+        if outside := summary["outside_applicability"].get(kind):
+            lines[-1] += f"; {outside:.1%} is unlike its training ground and cannot be trusted"
     lines += [f"Run:    {run.url}", f"Report: {run.url}/report.html"]
     report({"run": run.url, "seconds": round(seconds, 2), **summary}, "\n".join(lines), as_json)

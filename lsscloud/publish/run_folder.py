@@ -28,6 +28,7 @@ CUBE, UNITS, QUICKLOOK, REPORT = (
     "report.html",
 )
 
+_APPLICABILITY = "applicability_"
 _ALWAYS = {
     "elevation": Variable(np.float32, {"units": "m", "long_name": "elevation"}),
     "slope_unit": Variable(np.int32, {"long_name": "slope unit; 0 where there is no land"}, 0),
@@ -62,6 +63,8 @@ class Written:
     land_cells: int
     #: Each model's `count_scores` over the whole map.
     score_counts: dict[str, np.ndarray]
+    #: For each trained model, the cells that are unlike its training data.
+    unfamiliar_cells: dict[str, int]
 
 
 def write_maps(work: Workspace, url: str, maps: Maps, title: str) -> Written:
@@ -88,6 +91,11 @@ def write_maps(work: Workspace, url: str, maps: Maps, title: str) -> Written:
         Overview.join(work.tiling, tiles),
         sum(int(tile["land"]) for tile in tiles),
         {kind: np.sum([tile[kind] for tile in tiles], axis=0) for kind in maps.models},
+        {
+            name.removeprefix(_APPLICABILITY): sum(int(tile[name]) for tile in tiles)
+            for name in maps.scores
+            if name.startswith(_APPLICABILITY)
+        },
     )
 
 
@@ -119,6 +127,7 @@ def _write_tile(
         table.add_tile(tile, ids, near_gap & (layers["slope_unit"] > 0), values)
         | decimate(grid, tile, {name: layers[name] for name in (*table.layers, *_ALWAYS)})
         | {kind: count_scores(layers[SCORE + kind], model) for kind, model in models.items()}
+        | {n: np.sum(layers[n] == 0) for n in table.layers if n.startswith(_APPLICABILITY)}
         | {"land": np.array(np.count_nonzero(~missing[1:-1, 1:-1]))}
         | {"checksums": cube.write(tile, layers)}
     )

@@ -165,6 +165,7 @@ def _summary(plan: Plan, maps: Maps, written: Written) -> dict[str, Any]:
         "land_km2": land * grid.cell_area_m2 / M2_PER_KM2,
         "slope_units": maps.units.ids.size,
         "assessed_fraction": {k: int(n[0]) / land for k, n in written.score_counts.items()},
+        "outside_applicability": {k: n / land for k, n in written.unfamiliar_cells.items()},
     }
 
 
