@@ -2,9 +2,7 @@
 
 import io
 import json
-import os
 import posixpath
-import uuid
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,6 +12,8 @@ import fsspec
 import numpy as np
 
 from lsscloud.errors import DestinationError, InputError, LsscloudError, SourceError
+from lsscloud.storage.files import require_free
+from lsscloud.storage.folders import failing_to
 
 FORMAT, FORMAT_VERSION = "lsscloud-model", 1
 _DOCUMENT = "model.json"
@@ -89,7 +89,7 @@ def samples_location(location: str) -> str:
 
 def check_free(location: str, overwrite: bool) -> None:
     """Refuse to replace anything unasked, and anything but a model at all."""
-    with _writing(location):
+    with failing_to(f"write {location}"):
         fs, path = fsspec.url_to_fs(location, use_listings_cache=False)
         if fs.exists(path) and not (
             fs.isfile(path) and fs.head(path, _FIRST_NAME.stop)[_FIRST_NAME] == _DOCUMENT.encode()
@@ -98,41 +98,5 @@ def check_free(location: str, overwrite: bool) -> None:
                 f"{location} exists and is not an lsscloud model, so it is left alone. "
                 "Give the model's file another name."
             )
-        for taken in (location, samples_location(location)):
-            if not overwrite and fs.exists(fsspec.url_to_fs(taken)[1]):
-                raise DestinationError(
-                    f"{taken} already exists. Choose another name, or replace it with --overwrite."
-                )
-        if _is_local(fs):
-            fs.makedirs(posixpath.dirname(path), exist_ok=True)
-
-
-def write(location: str, content: bytes) -> None:
-    """Write a file, so that a reader sees the old one or the new one."""
-    with _writing(location):
-        fs, path = fsspec.url_to_fs(location)
-        if not _is_local(fs):  # an object appears whole or not at all
-            return fs.pipe_file(path, content)
-        draft = f"{path}.{uuid.uuid4().hex}.part"
-        try:
-            fs.pipe_file(draft, content)
-            return os.replace(draft, path)
-        finally:
-            if fs.exists(draft):
-                fs.rm(draft)
-
-
-def _is_local(fs: fsspec.AbstractFileSystem) -> bool:
-    return getattr(fs, "local_file", False)
-
-
-@contextmanager
-def _writing(location: str) -> Iterator[None]:
-    try:
-        yield
-    except LsscloudError:
-        raise
-    except Exception as error:  # storage back ends share no base class
-        raise DestinationError(
-            f"Cannot write {location}: {error}. Check the address, the permissions and the space."
-        ) from None
+    for taken in (location, samples_location(location)):
+        require_free(taken, overwrite)

@@ -19,6 +19,7 @@ from lsscloud.models.applicability import Applicability
 from lsscloud.models.describing import as_html, as_text
 from lsscloud.models.learners import KINDS, Learner, scores_where_known
 from lsscloud.options.terrain import LayerOptions
+from lsscloud.storage.files import write_file
 from lsscloud.terrain.declarations import declarations
 from lsscloud.terrain.variables import is_built_in
 
@@ -103,8 +104,8 @@ class TrainedModel:
         location = os.fspath(location)
         archive.check_free(location, overwrite)
         if self.samples is not None:
-            archive.write(archive.samples_location(location), self.samples.to_parquet(index=False))
-        archive.write(location, archive.pack(self.provenance(), self.arrays()))
+            write_file(archive.samples_location(location), self.samples.to_parquet(index=False))
+        write_file(location, archive.pack(self.provenance(), self.arrays()))
 
     def provenance(self) -> dict[str, Any]:
         """The summary with a digest of the whole model, as JSON."""

@@ -7,10 +7,10 @@ from typing import Any
 
 from lsscloud.errors import DestinationError
 from lsscloud.publish.destination import COLLECTION, ITEM, LATEST, latest_of, publish, strangers
-from lsscloud.publish.folders import Folder, failing_to
 from lsscloud.publish.lease import Lease
 from lsscloud.sources.fetching import REQUESTS
 from lsscloud.sources.projections import union_on_globe
+from lsscloud.storage.folders import Folder, failing_to
 
 CATALOG, RUNS, MODELS = "catalog.json", "runs", "models"
 

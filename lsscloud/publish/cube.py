@@ -14,7 +14,7 @@ from zarr.codecs import BloscCodec
 from zarr.storage import MemoryStore
 
 from lsscloud.errors import ScratchError, SourceError
-from lsscloud.publish.folders import Folder, failing_to
+from lsscloud.storage.folders import Folder, failing_to
 from lsscloud.tiling.grid import Grid, Tiling, Window
 from lsscloud.tiling.rasters import paste
 

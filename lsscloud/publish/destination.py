@@ -14,8 +14,8 @@ from pathlib import Path
 from typing import Any
 
 from lsscloud.errors import DestinationError, InputError, SourceError
-from lsscloud.publish.folders import PRIVATE, Folder, failing_to
 from lsscloud.publish.lease import LOCK, Lease, holding
+from lsscloud.storage.folders import PRIVATE, Folder, failing_to
 from lsscloud.tiling.cluster import shares_memory
 
 ITEM, COLLECTION, SCRATCH = "item.json", "collection.json", ".scratch"

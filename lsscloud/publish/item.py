@@ -8,8 +8,8 @@ from typing import Any
 import pyproj
 
 from lsscloud import __version__
-from lsscloud.publish.folders import Folder
 from lsscloud.publish.run_folder import CUBE, FORMAT_VERSION, QUICKLOOK, REPORT, UNITS, Written
+from lsscloud.storage.folders import Folder
 from lsscloud.tiling.grid import Grid
 
 _EXTENSIONS = {"projection": "2.0.0", "datacube": "2.2.0", "table": "1.2.0", "file": "2.1.0"}

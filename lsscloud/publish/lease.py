@@ -21,7 +21,7 @@ from pathlib import Path
 import psutil
 
 from lsscloud.errors import DestinationError
-from lsscloud.publish.folders import PRIVATE, Folder, failing_to
+from lsscloud.storage.folders import PRIVATE, Folder, failing_to
 
 log = logging.getLogger(__name__)
 

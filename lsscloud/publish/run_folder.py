@@ -13,7 +13,7 @@ from lsscloud.hydrology.routing import slope_of
 from lsscloud.hydrology.units import SlopeUnits
 from lsscloud.publish.cube import Cube, Variable
 from lsscloud.publish.overview import Overview, decimate
-from lsscloud.publish.overviews import add_overviews
+from lsscloud.publish.pyramid import add_overviews
 from lsscloud.publish.unit_table import SCORE, UnitTable
 from lsscloud.tiling.grid import Window
 from lsscloud.tiling.passes import Workspace

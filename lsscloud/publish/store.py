@@ -5,8 +5,8 @@ from contextlib import contextmanager
 
 from lsscloud.errors import DestinationError
 from lsscloud.publish.destination import SCRATCH, strangers
-from lsscloud.publish.folders import PRIVATE, Folder, failing_to
 from lsscloud.publish.lease import holding
+from lsscloud.storage.folders import PRIVATE, Folder, failing_to
 
 #: The root attribute that marks a store as one that may be replaced. It lists the ``variables``.
 MARK = "lsscloud_terrain"

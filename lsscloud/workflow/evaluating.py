@@ -13,8 +13,8 @@ from lsscloud.options.base import split_options
 from lsscloud.options.computing import ComputeOptions
 from lsscloud.options.inventory import InventoryOptions
 from lsscloud.options.products import EvaluationOptions
-from lsscloud.publish.files import drafting_file, require_free
 from lsscloud.sources.inventories import Inventory, read_inventory
+from lsscloud.storage.files import drafting_file, require_free
 from lsscloud.tiling import cluster
 from lsscloud.tiling.grid import Tiling
 from lsscloud.tiling.passes import workspace

@@ -10,8 +10,8 @@ from lsscloud.errors import DestinationError
 from lsscloud.evaluation.classes import NAMES
 from lsscloud.options.computing import ComputeOptions
 from lsscloud.publish.exports import Classes, style_of, unit_style, write_cog, write_geopackage
-from lsscloud.publish.files import drafting
-from lsscloud.publish.folders import Folder, failing_to
+from lsscloud.storage.files import drafting
+from lsscloud.storage.folders import Folder, failing_to
 from lsscloud.tiling import cluster
 from lsscloud.tiling.grid import Tiling
 from lsscloud.tiling.scheduling import in_order

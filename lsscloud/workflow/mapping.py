@@ -16,12 +16,12 @@ from lsscloud.errors import InputError, ScratchError
 from lsscloud.evaluation.classes import M2_PER_KM2, class_tables
 from lsscloud.publish import destination
 from lsscloud.publish.cube import open_rasters
-from lsscloud.publish.folders import Folder, failing_to
 from lsscloud.publish.item import make_item, record_sizes
 from lsscloud.publish.quicklook import draw_quicklook
 from lsscloud.publish.report import render_report
 from lsscloud.publish.run_folder import CUBE, QUICKLOOK, REPORT, UNITS, Maps, Written, write_maps
 from lsscloud.publish.unit_table import read_batches
+from lsscloud.storage.folders import Folder, failing_to
 from lsscloud.tiling import cluster
 from lsscloud.tiling.grid import Tiling
 from lsscloud.tiling.passes import Workspace

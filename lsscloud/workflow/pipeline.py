@@ -16,8 +16,8 @@ from lsscloud.publish.collection import (
     require_ours,
     write_catalog,
 )
-from lsscloud.publish.folders import Folder
 from lsscloud.publish.lease import holding
+from lsscloud.storage.folders import Folder
 from lsscloud.tiling import cluster
 from lsscloud.workflow.pipeline_file import Pipeline, read_pipeline
 from lsscloud.workflow.pipeline_steps import Steps

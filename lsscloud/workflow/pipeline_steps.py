@@ -9,8 +9,8 @@ from typing import Any
 from lsscloud.options.computing import ComputeOptions
 from lsscloud.options.reading import DemOptions
 from lsscloud.publish.destination import ITEM, default_scratch
-from lsscloud.publish.folders import Folder, failing_to
 from lsscloud.sources.dem import open_dem
+from lsscloud.storage.folders import Folder, failing_to
 from lsscloud.workflow.fingerprint import content_of, digest, recorded
 from lsscloud.workflow.pipeline_file import Pipeline, Table
 from lsscloud.workflow.plan import Plan

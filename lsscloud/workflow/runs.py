@@ -13,10 +13,10 @@ import xarray as xr
 from lsscloud.errors import InputError
 from lsscloud.publish import destination
 from lsscloud.publish.cube import StoredRaster, open_rasters
-from lsscloud.publish.folders import Folder
 from lsscloud.publish.overview import Overview, read_overview
 from lsscloud.publish.run_folder import CUBE, FORMAT_VERSION, UNITS
 from lsscloud.publish.unit_table import read_batches
+from lsscloud.storage.folders import Folder
 from lsscloud.tiling.grid import Grid
 
 if TYPE_CHECKING:

@@ -22,9 +22,9 @@ from lsscloud.options.computing import ComputeOptions
 from lsscloud.options.study import EXPERIMENTS, StudyOptions
 from lsscloud.options.training import TableOptions
 from lsscloud.publish.destination import strangers
-from lsscloud.publish.files import as_text
-from lsscloud.publish.folders import Folder, failing_to
 from lsscloud.sources.tables import read_table
+from lsscloud.storage.files import as_text
+from lsscloud.storage.folders import Folder, failing_to
 from lsscloud.tiling.cluster import computing
 from lsscloud.tiling.progress import stage
 

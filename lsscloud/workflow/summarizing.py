@@ -13,10 +13,10 @@ from lsscloud.errors import InputError
 from lsscloud.options.base import split_options
 from lsscloud.options.computing import ComputeOptions
 from lsscloud.options.products import SummaryOptions
-from lsscloud.publish.files import as_text, drafting_file, require_free
 from lsscloud.publish.summaries import summarize_shapes
 from lsscloud.sources.fetching import suffix_of
 from lsscloud.sources.placing import Placement, locate, name_of, on_grid
+from lsscloud.storage.files import as_text, drafting_file, require_free
 from lsscloud.tiling import cluster
 from lsscloud.tiling.grid import Tiling
 from lsscloud.workflow.runs import open_run

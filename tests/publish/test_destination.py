@@ -19,7 +19,7 @@ from lsscloud.publish.destination import (
     locate_run,
     publish,
 )
-from lsscloud.publish.folders import Folder
+from lsscloud.storage.folders import Folder
 
 
 def stage(parent, label):

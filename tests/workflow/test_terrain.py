@@ -11,7 +11,7 @@ from distributed import Client
 
 from lsscloud import terrain_variables
 from lsscloud.cli import main
-from lsscloud.publish.folders import Folder
+from lsscloud.storage.folders import Folder
 from lsscloud.terrain import blocks
 from lsscloud.terrain.table import KINDS
 from lsscloud.workflow.terrain import write_terrain

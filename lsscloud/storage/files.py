@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from lsscloud.errors import DestinationError
-from lsscloud.publish.folders import PRIVATE, Folder, failing_to
+from lsscloud.storage.folders import PRIVATE, Folder, failing_to
 
 #: What a spreadsheet would take for the start of a formula.
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
@@ -24,6 +24,12 @@ def require_free(url: str, overwrite: bool) -> None:
             raise DestinationError(f"{url} is a folder. Give the name of a file.")
         if not overwrite and target.fs.exists(target.path):
             raise DestinationError(f"{url} exists. Replace it with --overwrite, or choose another.")
+
+
+def write_file(url: str, content: bytes) -> None:
+    """Write a file, so that a reader sees the old one or the new one."""
+    with drafting_file(url) as draft:
+        draft.write_bytes(content)
 
 
 @contextmanager

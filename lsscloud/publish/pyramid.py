@@ -11,7 +11,7 @@ import zarr_cm
 
 from lsscloud.kernels.shrinking import FACTOR, shrink
 from lsscloud.publish.cube import Cube, StoredRaster
-from lsscloud.publish.folders import failing_to
+from lsscloud.storage.folders import failing_to
 from lsscloud.tiling.grid import Grid, Tiling, Window
 from lsscloud.tiling.passes import Workspace
 

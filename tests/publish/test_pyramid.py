@@ -7,7 +7,7 @@ import rioxarray  # noqa: F401
 import xarray as xr
 
 from lsscloud.publish.cube import Cube, Variable
-from lsscloud.publish.overviews import add_overviews
+from lsscloud.publish.pyramid import add_overviews
 from lsscloud.tiling.grid import Grid, Tiling
 from lsscloud.tiling.passes import Workspace
 from lsscloud.tiling.scratch import MemoryScratch
