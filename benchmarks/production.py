@@ -15,6 +15,7 @@ from rasterio.merge import merge
 from rasterio.warp import Resampling, reproject
 
 import lsscloud
+from benchmarks.mapping import cluster
 from benchmarks.timing import DATA, LSSCLOUD, Row, best_of, whole_process
 from lsscloud.tiling.grid import Grid
 from tests.rasters import SECOND, stac_item, write_collection, write_raster
@@ -102,6 +103,22 @@ def read_with_latency() -> Row:
         )
 
 
+def read_on_workers() -> Row:
+    with tempfile.TemporaryDirectory() as folder, FileServer(folder) as server, cluster(2):
+        needed = sum(path.stat().st_size for path in copernicus_tiles(Path(folder)))
+
+        def route() -> None:
+            server.requests.clear()
+            lsscloud.route_flow(f"{server.url}/collection.json")
+
+        prompt = best_of(route, 2)
+        server.latency_s = LATENCY_S
+        slow, note = best_of(route, 2), f"{server.bytes_sent() / needed:.2f}× the files' bytes"
+    return Row(
+        "`route_flow` on the same, two worker processes", slow, "no latency", prompt, None, note
+    )
+
+
 def resume_after_kill() -> Row:
     with tempfile.TemporaryDirectory() as folder:
         pipeline = Path(folder, "pipeline.toml")
@@ -147,4 +164,11 @@ def plan_paper_area() -> Row:
     return Row(job, seconds, "the limit", 30.0, 1.0, note)
 
 
-JOBS = [resample_tiles, read_projected, read_with_latency, resume_after_kill, plan_paper_area]
+JOBS = [
+    resample_tiles,
+    read_projected,
+    read_with_latency,
+    read_on_workers,
+    resume_after_kill,
+    plan_paper_area,
+]

@@ -70,6 +70,14 @@ def array_pieces(
         "offset": attrs.get("add_offset"),
         "unit": np.ravel(attrs.get("units", ""))[0],
     }
+    is_packed = stated["scale"] not in (None, 1) or bool(stated["offset"])
+    if is_packed and array.dtype.kind == "f" and not array.encoding:
+        # Arithmetic keeps attributes and drops the encoding, so the values may be scaled already.
+        raise InputError(
+            f"The {meaning.what} {name} has been edited, yet still states a scale_factor or "
+            "add_offset, so they may have been applied already. Open it with mask_and_scale=True, "
+            "or apply them and delete the two attributes."
+        )
     decoding = Decoding.of(name, meaning, crs, stated)
 
     # An array that a file backs without Dask would otherwise be loaded whole.

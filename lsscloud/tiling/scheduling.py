@@ -1,5 +1,6 @@
 """Handing the steps of a pass to Dask: local threads, or the active distributed client."""
 
+import copy
 import ctypes
 import os
 import platform
@@ -52,7 +53,8 @@ def compute(
                 task = _run_batch, cloudpickle.dumps(batch)
                 futures.append(client.submit(*task, key=f"{name}-{number}", priority=-number))
         else:
-            futures = client.compute(_delayed(name, steps, blocks), optimize_graph=False)
+            tasks = _delayed(name, steps, _in_bands(blocks, list(client.nthreads())))
+            futures = client.compute(tasks, optimize_graph=False)
         results = {}
         for future, result in as_completed(futures, with_results=True):
             results[future.key] = result if blocks is None else [result]
@@ -83,6 +85,28 @@ def _delayed(name: str, steps: Mapping[int, Any], blocks: Any) -> list[Delayed]:
         layer[name, -index] = Task((name, -index), step, *map(TaskRef, inputs))
     graph = HighLevelGraph.from_collections(name, layer, [] if blocks is None else [blocks])
     return [Delayed(key, graph, layer=name) for key in layer]
+
+
+def _in_bands(blocks: da.Array, workers: list[str]) -> da.Array:
+    """`blocks`, with each worker preferred for one band of neighbouring tiles.
+
+    Neighbours need the same blocks of a source, which a worker then fetches only once.
+    """
+    graph, name, (down, across) = blocks.dask, blocks.name, blocks.numblocks
+    if not 1 < len(workers) <= max(down, across):
+        return blocks
+
+    def preferred(key: Any) -> list[str]:
+        if key[0] != name:
+            return workers
+        place = (key[1] + 0.5) / down if down >= len(workers) else (key[2] + 0.5) / across
+        return [workers[int(place * len(workers))]]
+
+    wishes = {"workers": preferred, "allow_other_workers": True}
+    layer = copy.copy(graph.layers[name])
+    layer.annotations = wishes | (layer.annotations or {})
+    banded = HighLevelGraph({**graph.layers, name: layer}, graph.dependencies)
+    return da.Array(banded, name, blocks.chunks, meta=blocks)
 
 
 def _batches(steps: list[Any], client: Any) -> Iterator[list[Any]]:

@@ -223,3 +223,10 @@ def test_what_is_no_dem_is_refused_by_name(tmp_path):
     ]:
         with pytest.raises(InputError, match=message):
             open_dem(source)
+
+
+def test_an_array_that_was_scaled_by_hand_is_not_scaled_again():
+    packed = as_dem(hills(9, 9)).astype("int16").assign_attrs(scale_factor=0.1)
+    np.testing.assert_allclose(open_dem(packed), packed.values * 0.1, rtol=1e-6)
+    with pytest.raises(InputError, match="scale_factor"):
+        open_dem(packed.copy(data=packed.values * 0.1))

@@ -106,7 +106,7 @@ def test_a_pipeline_trains_once_and_publishes_every_product(declare, tmp_path, m
         source = "made-up.gpkg"
         [[train]]
         kind = "logistic"
-        variables = ["slope"]
+        variables = ["slope", "elevation"]
         [evaluate]
         seed = 1
         [terrain]
@@ -116,6 +116,8 @@ def test_a_pipeline_trains_once_and_publishes_every_product(declare, tmp_path, m
         features = "made-up.gpkg"
         format = "csv"
         [export]
+        [study]
+        trees = 10
         """
     )
     assert outcome(path, dry_run=True)["models_to_train"] == ["logistic"]
@@ -123,6 +125,7 @@ def test_a_pipeline_trains_once_and_publishes_every_product(declare, tmp_path, m
     assert {"susceptibility_logistic", "susceptibility_morphometric"} < set(run.cube)
     hrefs = {asset["href"] for asset in run.item["assets"].values()}
     assert {"./evaluation.json", "./terrain.zarr", "./summaries/sites.csv"} < hrefs
+    assert any(href.startswith("./study/") for href in hrefs)
     assert "./export/slope_units.gpkg" in hrefs
     assert all(Path(run.url, href).exists() for href in hrefs)
     monkeypatch.setattr("lsscloud.workflow.training.train", None)
