@@ -49,8 +49,9 @@ def drafting(folder: Folder) -> Iterator[Path]:
 @contextmanager
 def drafting_file(url: str) -> Iterator[Path]:
     """A local path whose file moves to `url` if the block ends well."""
-    parent, name = posixpath.split(Folder(url).url)
-    with drafting(Folder(parent)) as draft:
+    target = Folder(url)
+    name = posixpath.basename(target.path)
+    with drafting(Folder(target.url.removesuffix(name))) as draft:
         yield draft / name
 
 

@@ -113,10 +113,12 @@ def check_workers(scratch: Scratch) -> None:
         scratch.discard(folder)
     for name, answer in answers.items():
         if not isinstance(answer, str) or answer not in seen:
+            cause = "" if isinstance(answer, str) else f" ({answer})"
             raise ClusterError(
                 f"The worker {name} does not share the scratch store "
-                f"{getattr(scratch, 'url', 'in memory')} with this process. Give --scratch a place "
-                "that all can read and write, such as a bucket, and give the workers its keys."
+                f"{getattr(scratch, 'url', 'in memory')} with this process{cause}. "
+                "Give --scratch a place that all can read and write, such as a bucket, and give "
+                "the workers its keys."
             )
 
 

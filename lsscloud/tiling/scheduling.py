@@ -17,6 +17,7 @@ import dask.array as da
 from dask.callbacks import Callback
 from dask.delayed import Delayed
 from dask.highlevelgraph import HighLevelGraph
+from dask.system import CPU_COUNT
 from dask.task_spec import Task, TaskRef
 
 from lsscloud.tiling import cluster
@@ -38,10 +39,7 @@ def compute(
     """Run each step, with the block of its index if there are `blocks`, and count it done."""
     client, name = cluster.active_client(), f"{name}-{uuid.uuid4().hex}"
     if client is None:
-        scheduler = dask.config.get("scheduler", "threads")
-        with Callback(posttask=lambda key, *_: advance() if key[0] == name else None):
-            tasks = _delayed(name, steps, blocks)
-            return list(dask.compute(*tasks, optimize_graph=False, scheduler=scheduler))
+        return _compute_here(name, _delayed(name, steps, blocks), advance)
 
     from distributed import as_completed
 
@@ -75,6 +73,17 @@ def in_order(name: str, jobs: list[Callable[[], Result]]) -> Iterator[Result]:
                 running.append(pool.submit(jobs[number + _AHEAD]))
             yield result
             advance()
+
+
+def _compute_here(name: str, tasks: list[Delayed], advance: Callable[[], None]) -> list[Any]:
+    settings = {"scheduler": dask.config.get("scheduler", "threads"), "optimize_graph": False}
+    # Dask's own pool would let the other steps run on after a failure, writing to scratch while it
+    # is cleared. Leaving this block waits for them.
+    with ThreadPoolExecutor(dask.config.get("num_workers", None) or CPU_COUNT) as pool:
+        if settings["scheduler"] in ("threads", "threading"):
+            settings["pool"] = pool
+        with Callback(posttask=lambda key, *_: advance() if key[0] == name else None):
+            return list(dask.compute(*tasks, **settings))
 
 
 def _delayed(name: str, steps: Mapping[int, Any], blocks: Any) -> list[Delayed]:

@@ -1,6 +1,9 @@
 import gc
+import threading
+import time
 from pathlib import Path
 
+import dask
 import numpy as np
 import pytest
 from hypothesis import given
@@ -70,3 +73,19 @@ def test_a_pass_repeats_only_the_tiles_that_did_not_finish(tmp_path):
     calls.clear()
     np.testing.assert_equal(work.each_tile("sum", task), first)
     assert sorted(calls) == ["0_10", "10_0"]
+
+
+def test_no_task_is_still_running_when_a_pass_fails():
+    work, ended = Workspace(Tiling(GRID, 17), MemoryScratch()), []
+    both_started = threading.Barrier(2, timeout=30)
+
+    def task(tile):
+        both_started.wait()
+        if tile.left == 0:
+            raise ScratchError("lost")
+        time.sleep(0.2)
+        ended.append(tile)
+
+    with dask.config.set(num_workers=2), pytest.raises(ScratchError):
+        work.each_tile("fail", task)
+    assert len(ended) == 1
