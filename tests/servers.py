@@ -273,11 +273,17 @@ def gateway(strict_bucket, tmp_path, monkeypatch):
             environment=environment,
         )
     )
+
+    def is_routed():
+        with closing(HTTPConnection(HOST, ports[0])) as connection:
+            connection.request("GET", "/api/health")
+            return connection.getresponse().status == 200
+
     login = {"type": "basic", "kwargs": {"username": "analyst", "password": "gateway-password"}}
     command = [program("dask-gateway-server"), "--config", "settings.py"]
     with (
         serving(command, ports[0], folder, "terminate") as url,
         dask.config.set({"gateway.auth": login}),
     ):
-        wait_until(lambda: "server started" in (folder / "server.log").read_text(), "the gateway")
+        wait_until(is_routed, "the gateway's proxy")
         yield url

@@ -104,6 +104,17 @@ def check_workers(scratch: Scratch) -> None:
                 "Install the same release throughout, for example with one container image."
             )
 
+    # A worker may leave, or the store stumble, during one look; a real fault shows in both.
+    if _first_stranger(client, scratch) and (stranger := _first_stranger(client, scratch)):
+        raise ClusterError(
+            f"The worker {stranger} does not share the scratch store "
+            f"{getattr(scratch, 'url', 'in memory')} with this process. Give --scratch a place "
+            "that all can read and write, such as a bucket, and give the workers its keys."
+        )
+
+
+def _first_stranger(client: Any, scratch: Scratch) -> str | None:
+    """A worker that cannot exchange a record with this process, and its error if it had one."""
     folder = f"probe-{uuid.uuid4().hex}"
     scratch.put(f"{folder}/client", {})
     try:
@@ -112,14 +123,11 @@ def check_workers(scratch: Scratch) -> None:
     finally:
         scratch.discard(folder)
     for name, answer in answers.items():
-        if not isinstance(answer, str) or answer not in seen:
-            cause = "" if isinstance(answer, str) else f" ({answer})"
-            raise ClusterError(
-                f"The worker {name} does not share the scratch store "
-                f"{getattr(scratch, 'url', 'in memory')} with this process{cause}. "
-                "Give --scratch a place that all can read and write, such as a bucket, and give "
-                "the workers its keys."
-            )
+        if not isinstance(answer, str):
+            return f"{name} ({answer})"
+        if answer not in seen:
+            return name
+    return None
 
 
 def _probe(scratch: Scratch, folder: str) -> str:
