@@ -1,6 +1,7 @@
 """Print the benchmark table: ``python -m benchmarks [word ...]`` runs the jobs that match."""
 
 import sys
+import traceback
 from importlib import import_module
 
 from benchmarks.timing import Row
@@ -33,7 +34,11 @@ def main(words: list[str]) -> None:
         if jobs:
             print(f"\n## {heading}\n\n{HEADER}")
         for job in jobs:
-            print(line(job()), flush=True)
+            try:
+                print(line(job()), flush=True)
+            except Exception:  # a missing peer must not cost the rest of a long run
+                traceback.print_exc()
+                print(f"| {area}.{job.__name__} | **failed** |" + " |" * 5, flush=True)
 
 
 if __name__ == "__main__":

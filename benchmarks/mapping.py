@@ -73,11 +73,15 @@ def cluster(workers):
 def worker_processes():
     def on_cluster(workers):
         with cluster(workers):
-            job = partial(lsscloud.map_susceptibility, SCOTLAND, FOLDER / "cluster", overwrite=True)
-            return best_of(job)
+            lsscloud.demo(chunk=100)  # so that every worker has loaded its kernels
+            out = FOLDER / f"cluster-{workers}"
+            seconds = best_of(partial(lsscloud.map_susceptibility, dem, out), 1)
+        shutil.rmtree(out)
+        return seconds
 
-    job = "`map_susceptibility`, Scotland, two worker processes"
-    return Row(job, on_cluster(2), "one worker process", on_cluster(1), 1.7)
+    dem, job = copies(10), "`map_susceptibility`, 480 M cells, two worker processes"
+    note = "the scheduler and the solves share the two cores"
+    return Row(job, on_cluster(2), "one worker process", on_cluster(1), 1.7, note)
 
 
 JOBS = [scotland, ten_times, half_basins, worker_processes]
