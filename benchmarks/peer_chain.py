@@ -63,7 +63,8 @@ def main(dem, out):
     assessed = land & (distance * cell > 60)
     sample = assessed & (upslope > 15)
     score = np.where(assessed, np.float32(0), np.float32("nan"))
-    score[sample] = joint_distribution(cells[sample], upslope[sample])
+    if sample.any():
+        score[sample] = joint_distribution(cells[sample], upslope[sample])
 
     units = link_catchments(flow, stream, land)
     table = pd.DataFrame({"unit": units[land], "slope": slope[land], "score": score[land]})

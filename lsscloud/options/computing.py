@@ -9,7 +9,7 @@ MAX_CHUNK = 16_384
 
 class ComputeOptions(Options):
     chunk: int | None = Field(None, ge=1, le=MAX_CHUNK)
-    """Cells along a tile's side. Memory follows it. Default: 1024, or 2048 past 10^9 cells."""
+    """Cells along a tile's side. Memory follows it. Default: 1024; more on a vast or thin grid."""
     workers: int | None = Field(None, ge=1)
     """Local threads. Default: one for each core."""
     scheduler: str | None = None

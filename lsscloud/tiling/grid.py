@@ -168,8 +168,13 @@ class Grid:
 
 
 def default_chunk(height: int, width: int) -> int:
-    """Small tiles stay in cache; large ones keep the global solves of a vast grid small."""
-    return 1024 if height * width <= 10**9 else 2048
+    """Small tiles stay in cache; large ones keep the global solves of a vast grid small.
+
+    A narrow grid cuts its tiles short, so they are made longer to hold as many cells.
+    """
+    if height * width > 10**9:
+        return 2048
+    return 1024 * min(max(1024 // min(height, width), 1), 8)
 
 
 @dataclass(frozen=True)
