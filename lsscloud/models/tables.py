@@ -2,6 +2,7 @@
 
 import logging
 import re
+import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
@@ -51,6 +52,7 @@ def read_sample(table: pd.DataFrame, options: TableOptions) -> Sample:
     for row, column in zip(values, columns, strict=True):
         if column in declared or _holds_classes(table[column]):
             row[:], categories[str(column)] = _as_codes(table[column])
+            _note_spellings(str(column), categories[str(column)])
         else:
             with np.errstate(over="ignore"):  # what is too large for a tree counts as missing
                 row[:] = as_numbers(table[column], TABLE)
@@ -189,3 +191,18 @@ def _outcomes(column: pd.Series, positive: Any) -> tuple[np.ndarray, np.ndarray]
             "Say which value marks a landslide with --positive."
         )
     return matches(column, positive), column.notna().to_numpy()
+
+
+def _note_spellings(column: str, labels: Sequence[str]) -> None:
+    """Soil map symbols differ by case alone, so such names may or may not be one category."""
+    seen: dict[str, str] = {}
+    for label in labels:
+        key = unicodedata.normalize("NFKC", label).casefold().strip(" .")
+        if (first := seen.setdefault(key, label)) != label:
+            log.warning(
+                "Column %r has both %r and %r, which count as two categories. "
+                "If they are one, spell them alike.",
+                column,
+                first,
+                label,
+            )

@@ -130,3 +130,11 @@ def test_a_notebook_shows_skill_and_keeps_markup_as_text():
     assert f"AUC {model.skill['auc']:.3f}" in page
     assert "<script>" not in page
     assert "&lt;script&gt;" in page
+
+
+def test_categories_that_differ_only_in_spelling_are_named(caplog):
+    rocks = ["shale"] * 20 + ["Shale.", "granite"] * 10
+    made_up = pd.DataFrame({"slope": range(40), "rock": rocks, "landslide": [0, 1, 1, 0] * 10})
+    lsscloud.fit(made_up, kind="logistic")
+    assert "'Shale.'" in caplog.text
+    assert "'granite'" not in caplog.text
