@@ -15,13 +15,13 @@ from rasterio.merge import merge
 from rasterio.warp import Resampling, reproject
 
 import lsscloud
+from benchmarks.inputs import SCOTLAND
 from benchmarks.mapping import cluster
-from benchmarks.timing import DATA, LSSCLOUD, Row, best_of, whole_process
+from benchmarks.timing import LSSCLOUD, Row, best_of, whole_process
 from lsscloud.tiling.grid import Grid
 from tests.rasters import SECOND, stac_item, write_collection, write_raster
 from tests.servers import FileServer
 
-SCOTLAND = DATA / "scotland-50m" / "dem.tif"
 LATENCY_S = 0.05
 
 

@@ -12,15 +12,15 @@ import numpy as np
 import shapely
 
 import lsscloud
-from benchmarks.timing import DATA, LSSCLOUD, Row, best_of, whole_process
+from benchmarks.inputs import SCOTLAND
+from benchmarks.timing import LSSCLOUD, Row, best_of, whole_process
 
-DEM = DATA / "scotland-50m" / "dem.tif"
 SCORE = "susceptibility_morphometric"
 
 
 @cache
 def scotland() -> lsscloud.Run:
-    return lsscloud.map_susceptibility(DEM)
+    return lsscloud.map_susceptibility(SCOTLAND)
 
 
 def places(count: int) -> np.ndarray:
@@ -131,7 +131,7 @@ def report_share() -> Row:
     run, overview = scotland(), scotland().overview()
     seconds = best_of(lambda: render_report(run.item, overview, run.unit_batches), 1)
     with tempfile.TemporaryDirectory() as folder:
-        whole, _ = whole_process([*LSSCLOUD, "map", DEM, Path(folder, "run")])
+        whole, _ = whole_process([*LSSCLOUD, "map", SCOTLAND, Path(folder, "run")])
     size = f"{Path(run.url, 'report.html').stat().st_size / 1e6:.1f} MB"
     return Row(
         "`report.html` of 48 M cells", seconds, "the rest of `map`", whole - seconds, 10, size

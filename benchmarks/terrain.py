@@ -13,10 +13,10 @@ import xarray as xr
 from rasterio.features import rasterize
 
 import lsscloud
-from benchmarks.timing import DATA, LSSCLOUD, Row, best_of, whole_process
+from benchmarks.inputs import SCOTLAND
+from benchmarks.timing import LSSCLOUD, Row, best_of, whole_process
 from lsscloud.tiling.grid import Grid
 
-SCOTLAND = DATA / "scotland-50m" / "dem.tif"
 RADII = (7, 11, 21)
 
 

@@ -38,12 +38,6 @@ def claim(url: str, overwrite: bool) -> Iterator[Lease]:
         yield lease
 
 
-def check_destination(url: str, overwrite: bool) -> None:
-    """Raise `DestinationError` unless a run could be published at `url` now."""
-    with claim(url, overwrite):
-        pass
-
-
 def default_scratch(url: str) -> str:
     """The folder that holds the scratch of runs to `url`, the same one each time.
 

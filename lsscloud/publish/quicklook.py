@@ -15,11 +15,11 @@ from PIL import Image, ImageChops, ImageColor, ImageDraw, ImageFont
 
 from lsscloud.publish.legend import NOT_ASSESSED_COLOUR, SCORE_COLOURS
 from lsscloud.publish.overview import Overview, hillshade
+from lsscloud.publish.unit_table import SCORE
 
 _RAMP = [ImageColor.getrgb(colour) for colour in SCORE_COLOURS]
 _NOT_ASSESSED, _NO_LAND = ImageColor.getrgb(NOT_ASSESSED_COLOUR), (255, 255, 255)
 _INK, _FAINT = (30, 34, 40), (98, 104, 112)
-_SCORE = "susceptibility_"
 _MAP_PIXELS, _LEAST_WIDTH, _MARGIN, _HEADER, _FOOTER, _CAPTION = 1100, 860, 28, 84, 124, 30
 
 
@@ -31,7 +31,7 @@ def matplotlib_data(name: str) -> Path:
 
 def draw_quicklook(overview: Overview, title: str, subtitle: str, credit: str) -> bytes:
     """The PNG file."""
-    kinds = [name.removeprefix(_SCORE) for name in overview.layers if name.startswith(_SCORE)]
+    kinds = [name.removeprefix(SCORE) for name in overview.layers if name.startswith(SCORE)]
     across, grid = min(len(kinds), 2), overview.grid
     width_m, height_m = grid.width * grid.dx, grid.height * grid.dy
     per_metre = _MAP_PIXELS / math.sqrt(across) / max(width_m, height_m)
@@ -77,7 +77,7 @@ def _panel(overview: Overview, kind: str, light: np.ndarray) -> Image.Image:
     def fitted(mask: np.ndarray) -> np.ndarray:
         return np.asarray(Image.fromarray(mask).resize(size))
 
-    index = np.fmin(overview.layers[_SCORE + kind] * 253 + 0.5, 254).astype(np.uint8)  # NaN: 254
+    index = np.fmin(overview.layers[SCORE + kind] * 253 + 0.5, 254).astype(np.uint8)  # NaN: 254
     colours = Image.fromarray(index + no_land)
     colours.putpalette(
         np.vstack([_colours(254), _NOT_ASSESSED, _NO_LAND]).astype(np.uint8).tobytes()

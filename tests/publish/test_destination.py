@@ -13,13 +13,17 @@ import s3fs
 from lsscloud.errors import DestinationError, InputError
 from lsscloud.publish import lease
 from lsscloud.publish.destination import (
-    check_destination,
     claim,
     default_scratch,
     locate_run,
     publish,
 )
 from lsscloud.storage.folders import Folder
+
+
+def check_destination(url, overwrite):
+    with claim(url, overwrite):
+        pass
 
 
 def stage(parent, label):
