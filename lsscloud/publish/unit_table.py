@@ -19,6 +19,7 @@ from lsscloud.kernels import zonal
 from lsscloud.kernels.grouping import group_by, run_starts
 from lsscloud.kernels.outlines import UNIT_SHIFT
 from lsscloud.publish.polygons import assemble, corners_of
+from lsscloud.publish.row_groups import join_row_groups
 from lsscloud.tiling.grid import Grid, Window
 from lsscloud.tiling.passes import Workspace, gather
 from lsscloud.tiling.scheduling import in_order
@@ -79,20 +80,31 @@ class UnitTable:
     def write(self, url: str, summaries: list[Record]) -> pa.Schema:
         """Write the file from the summaries of `add_tile`."""
         plan = self._shuffle.plan(self.work.tiling, summaries)
-        batches = in_order("write-units", [partial(self._batch, keys) for keys in plan.values()])
-        first = next(batches)
-        schema = first.schema.with_metadata({"geo": json.dumps(_geo_metadata(self.work.grid))})
-        plain = [name for name in schema.names if name not in ("geometry", "bbox")]
-        statistics = plain + [f"bbox.{field.name}" for field in schema.field("bbox").type]
-        settings = {"compression": "zstd", "use_dictionary": False, "write_statistics": statistics}
-        with fsspec.open(url, "wb") as file, pq.ParquetWriter(file, schema, **settings) as writer:
-            for batch in chain([first], batches):
-                writer.write_table(batch)
-        return schema
+        jobs = {str(batch): partial(self._encode, batch, keys) for batch, keys in plan.items()}
+        self.work.run("encode-units", jobs)
+        reads = [partial(self.work.scratch.get, f"row-groups/{batch}") for batch in plan]
+        with fsspec.open(url, "wb") as file:
+            join_row_groups(
+                (part["file"].tobytes() for part in in_order("write-units", reads)), file
+            )
+        with fsspec.open(url) as file:
+            return pq.read_schema(file)
 
     @property
     def _shuffle(self) -> Shuffle:
         return Shuffle(self.work.scratch, "unit-parts")
+
+    def _encode(self, batch: int, keys: list[str]) -> None:
+        geo = json.dumps(_geo_metadata(self.work.grid))
+        table, file = (
+            self._batch(keys).replace_schema_metadata({"geo": geo}),
+            pa.BufferOutputStream(),
+        )
+        plain = [name for name in table.column_names if name not in ("geometry", "bbox")]
+        statistics = plain + [f"bbox.{field.name}" for field in table["bbox"].type]
+        settings = {"compression": "zstd", "use_dictionary": False, "write_statistics": statistics}
+        pq.write_table(table, file, write_page_index=False, **settings)
+        self.work.scratch.put(f"row-groups/{batch}", {"file": np.frombuffer(file.getvalue(), "u1")})
 
     def _batch(self, keys: list[str]) -> pa.Table:
         parts = list(chain.from_iterable(self._shuffle.receive(keys)))

@@ -3,7 +3,6 @@
 import threading
 from collections import OrderedDict
 from concurrent.futures import Future
-from itertools import groupby
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -16,6 +15,11 @@ from lsscloud.tiling.rasters import paste
 if TYPE_CHECKING:
     from lsscloud.sources.files import RasterFile
 
+#: A file's index, and one of its blocks.
+Block = tuple[int, Window]
+
+#: A request for blocks that lie side by side ends after about this many columns.
+_REQUEST_COLUMNS = 2048
 _KEPT_CELLS = 48 * 2**20
 _SOURCE_TILE_ROWS = 1300
 
@@ -32,7 +36,7 @@ class Blocks:
             for file in files
         )
         self._room = max(_KEPT_CELLS, 2 * max(bands))
-        self._kept: OrderedDict[tuple[int, Window], Future[np.ndarray]] = OrderedDict()
+        self._kept: OrderedDict[Block, Future[np.ndarray]] = OrderedDict()
         self._cells = 0
         self._lock = threading.Lock()
 
@@ -42,7 +46,7 @@ class Blocks:
     def read(self, index: int, window: Window) -> np.ndarray:
         file = self._files[index]
         try:
-            found = [(block, cells.result()) for block, cells in self.request(index, window)]
+            found = [(block, cells.result()) for block, cells in self._request(index, window)]
         except BaseException:
             self.clear()  # so that a later try does not meet the same failure
             raise
@@ -57,45 +61,62 @@ class Blocks:
             return self.read(index, window)
         return file.read(window, self._tally)
 
-    def request(self, index: int, window: Window) -> list[tuple[Window, Future[np.ndarray]]]:
-        """Start on the blocks under `window`: remote ones in the background, local ones now."""
-        file, wanted, jobs = self._files[index], [], []
-        with self._lock:
-            for row in file.blocks(window):
-                for is_kept, run in groupby(row, lambda block: (index, block) in self._kept):
-                    cells = [(block, self._entry(index, block)) for block in run]
-                    wanted += cells
-                    jobs += [] if is_kept else [cells]
-            while self._cells > self._room:
-                (_, block), _ = self._kept.popitem(last=False)
-                self._cells -= block.height * block.width
-        for job in jobs:
-            if file.is_remote:
-                REQUESTS.submit(self._decode, file, job)
-            else:
-                self._decode(file, job)
-        return wanted
+    def download(self, blocks: list[Block]) -> list[np.ndarray]:
+        """Fetch sorted `blocks` all at once, and keep none."""
+        futures: dict[Block, Future[np.ndarray]] = {block: Future() for block in blocks}
+        for run in _runs(blocks):
+            self._start(run, [futures[block] for block in run])
+        return [future.result() for future in futures.values()]
 
     def clear(self) -> None:
         with self._lock:
             self._kept.clear()
             self._cells = 0
 
-    def _entry(self, index: int, block: Window) -> Future[np.ndarray]:
-        if (index, block) not in self._kept:
-            self._kept[index, block] = Future()
-            self._cells += block.height * block.width
-        self._kept.move_to_end((index, block))
-        return self._kept[index, block]
+    def _request(self, index: int, window: Window) -> list[tuple[Window, Future[np.ndarray]]]:
+        """Start on those of the blocks under `window` that are not kept."""
+        blocks = sorted((index, block) for block in self._files[index].blocks(window))
+        with self._lock:
+            new = [block for block in blocks if block not in self._kept]
+            self._cells += sum(block.size for _, block in new)
+            futures = {block: self._kept.pop(block, Future()) for block in blocks}
+            self._kept.update(futures)
+            while self._cells > self._room:
+                self._cells -= self._kept.popitem(last=False)[0][1].size
+        for run in _runs(new):
+            self._start(run, [futures[block] for block in run])
+        return [(block, future) for (_, block), future in futures.items()]
 
-    def _decode(self, file: "RasterFile", run: list[tuple[Window, Future[np.ndarray]]]) -> None:
-        """Read blocks that lie side by side, and so in one range of bytes, together."""
-        strip = run[0][0]._replace(width=run[-1][0].right - run[0][0].left)
-        try:
-            cells = file.read(strip, self._tally)
-        except BaseException as error:
-            for _, future in run:
-                future.set_exception(error)
+    def _start(self, run: list[Block], futures: list[Future[np.ndarray]]) -> None:
+        """Decode a run of blocks: a remote one in the background, a local one now."""
+        (index, first), (_, last) = run[0], run[-1]
+        file, strip = self._files[index], first._replace(width=last.right - first.left)
+
+        def decode() -> None:
+            try:
+                cells = file.read(strip, self._tally)
+            except BaseException as error:
+                for future in futures:
+                    future.set_exception(error)
+            else:
+                for (_, block), future in zip(run, futures, strict=True):
+                    future.set_result(cells[block.within(strip)])
+
+        if file.is_remote:
+            REQUESTS.submit(decode)
         else:
-            for block, future in run:
-                future.set_result(cells[block.within(strip)])
+            decode()
+
+
+def _runs(blocks: list[Block]) -> list[list[Block]]:
+    """Sorted blocks in runs that lie side by side, and so in one range of bytes."""
+    runs: list[list[Block]] = []
+    for index, block in blocks:
+        if runs and runs[-1][0][0] == index:
+            first, last = runs[-1][0][1], runs[-1][-1][1]
+            is_next = (block.top, block.left) == (last.top, last.right)
+            if is_next and block.left - first.left < _REQUEST_COLUMNS:
+                runs[-1].append((index, block))
+                continue
+        runs.append([(index, block)])
+    return runs

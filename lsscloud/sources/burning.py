@@ -55,6 +55,13 @@ class Burned:
         small._boxes = self._boxes[:, near]
         return small
 
+    def touches(self, window: Window) -> bool:
+        """Whether any feature reaches `window`, without burning it."""
+        corners = [
+            self.grid.transform @ at for at in (window[1::-1], (window.right, window.bottom))
+        ]
+        return bool(shapely.intersects(self._parts, shapely.box(*np.ravel(corners))).any())
+
     def read(self, window: Window) -> np.ndarray:
         near = self.clipped(window)
         if not len(near):

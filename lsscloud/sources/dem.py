@@ -162,7 +162,7 @@ def _provenance(
     for mosaic, _, window in resampler.sources(resampler.fine(resampler.grid.window)):
         for index, place in mosaic.touching(window):
             read = pieces[index].whole_blocks(relative(window.overlap(place), place))
-            shares[index] = read.height * read.width / (place.height * place.width)
+            shares[index] = read.size / place.size
     used = sorted((pieces[index] for index in shares), key=lambda piece: piece.name)
     options = dict(sorted(reading.given().items())) | ({"aoi": area.provenance()} if area else {})
     if "nodata" in options:

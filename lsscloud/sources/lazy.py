@@ -1,23 +1,33 @@
 """A resampled source as a Dask array: one task a tile, all sharing one reader."""
 
 import uuid
-from typing import Any
+from collections import ChainMap, defaultdict
+from typing import TYPE_CHECKING, Any
 
 import dask.array as da
 import numpy as np
-from dask.highlevelgraph import HighLevelGraph
+from dask.base import tokenize
+from dask.highlevelgraph import HighLevelGraph, MaterializedLayer
 from dask.task_spec import DataNode, Task, TaskRef
 
 from lsscloud.sources.arrays import ArrayPiece
-from lsscloud.sources.blocks import Blocks
+from lsscloud.sources.blocks import Block, Blocks
 from lsscloud.sources.decoding import Tally
 from lsscloud.sources.pieces import Piece
 from lsscloud.sources.resampling import Resampler
 from lsscloud.tiling.grid import Tiling, Window
-from lsscloud.tiling.rasters import Raster, paste
+from lsscloud.tiling.rasters import paste
+
+if TYPE_CHECKING:
+    from lsscloud.sources.burning import Burned
+
+#: A `Block` as plain numbers, which is all that Dask keeps of a named tuple.
+Place = tuple[int, ...]
 
 _SOURCE_CELLS_A_SIDE = 1024
-_TILES_AHEAD = 4
+#: Tiles share downloads within a strip this many blocks wide. Only the blocks on its edges come
+#: twice, and only a row or two of it is in memory.
+_BLOCKS_A_STRIP = 10
 
 
 class TileReader:
@@ -29,67 +39,131 @@ class TileReader:
         pieces: list[Any],
         tally: Tally,
         tiling: Tiling,
-        mask: Raster | None,
+        mask: "Burned | None",
     ) -> None:
         self.resampler, self.tally, self.mask, self.tiles = resampler, tally, mask, tiling.tiles
         is_array = isinstance(pieces[0], ArrayPiece)
         self.blocks = None if is_array else Blocks(pieces, tally)
         #: The cells of arrays in memory. Those of Dask arrays come to each task as chunks.
-        self.arrays = [
-            (piece.footprint.window, piece.cells)
-            for piece in pieces
+        self.arrays: dict[Block, np.ndarray] = {
+            (index, piece.footprint.window): piece.cells
+            for index, piece in enumerate(pieces)
             if is_array and isinstance(piece.cells, np.ndarray)
-        ]
-        self.reads_ahead = not is_array and any(piece.is_remote for piece in pieces)
-        self._requested: set[int] = set()
+        }
         self._done: set[int] = set()
 
-    def __getstate__(self) -> dict[str, Any]:
-        # On a cluster the next tile may well go to another worker.
-        return vars(self) | {"reads_ahead": False, "_requested": set(), "_done": set()}
-
-    def read(self, number: int, places: list[tuple[int, ...]], *chunks: np.ndarray) -> np.ndarray:
-        """One tile. `places` has the piece and the window of each of `chunks`."""
+    def read(self, number: int, given: dict[Block, np.ndarray]) -> np.ndarray:
+        """One tile, from the blocks that are `given` and any others that it turns out to need."""
+        at_hand = self.arrays | given
 
         def load(index: int, window: Window) -> np.ndarray:
-            if self.blocks is not None:
-                once = self.resampler.is_copy and len(self.resampler.mosaics) == 1
-                return (self.blocks.read_once if once else self.blocks.read)(index, window)
-            pairs = zip(places, chunks, strict=True)
-            held = [(Window(*place), cells) for (owner, *place), cells in pairs if owner == index]
-            for extent, cells in held or [self.arrays[index]]:
+            held = [(extent, cells) for (owner, extent), cells in at_hand.items() if owner == index]
+            for extent, cells in held:
                 if extent.overlap(window) == window:
                     return cells[window.within(extent)]
-            return paste(window, held, self.resampler.dtype, np.nan)
+            if self.blocks is None or sum(e.overlap(window).size for e, _ in held) == window.size:
+                return paste(window, held, self.resampler.dtype, np.nan)
+            once = self.resampler.is_copy and len(self.resampler.mosaics) == 1
+            return (self.blocks.read_once if once else self.blocks.read)(index, window)
 
-        tile, is_sweeping = self.tiles[number], len(self._requested) > 1
-        if self.reads_ahead:
-            # A third tile shows that this is no glance at one corner. Dask goes either way.
-            steps = range(1, _TILES_AHEAD + 1) if is_sweeping else ()
-            for other in (number, *(number + way * step for step in steps for way in (1, -1))):
-                self._request(other)
+        tile = self.tiles[number]
         inside = None if self.mask is None else self.mask.read(tile)
         if inside is None or inside.any():
             cells = self.resampler.read(tile, load)
             cells = cells if inside is None else np.where(inside, cells, np.float32("nan"))
         else:
             cells = np.full(tile.shape, np.nan, np.float32)
-
         self._done.add(number)
         if len(self._done) == len(self.tiles):
-            self._done, self._requested = set(), set()
+            self._done = set()
             self.tally.report()
             if self.blocks is not None:
                 self.blocks.clear()
         return cells
 
-    def _request(self, number: int) -> None:
-        if number in self._requested or not 0 <= number < len(self.tiles) or self.blocks is None:
-            return
-        self._requested.add(number)
-        if self.mask is None or self.mask.read(self.tiles[number]).any():
-            for index, window in self.resampler.needs(self.tiles[number], fallbacks=False):
-                self.blocks.request(index, window)
+
+class _TileLayer(MaterializedLayer):
+    """The tasks of the tiles, which download remote blocks together.
+
+    When Dask says which tiles it wants, each row of a strip of them gets one more task, which
+    fetches all at once the blocks that the rows above did not. So a block is fetched once however
+    the tiles fall to workers, and a glance at one corner fetches only that.
+    """
+
+    def __init__(self, name: str, reader: TileReader, pieces: list[Any], tiling: Tiling) -> None:
+        self.name, self.reader, self.pieces, self.tiling = name, reader, pieces, tiling
+        self.shared = f"reader-{name}"
+        self.numbers = {(name, *at): number for number, at in enumerate(np.ndindex(tiling.shape))}
+        tasks = {key: self._from_chunks(key) for key in self.numbers}
+        super().__init__(tasks | {self.shared: DataNode(self.shared, reader)})
+
+    def cull(self, keys: set[Any], all_hlg_keys: Any) -> Any:
+        remote = [piece for piece in self.pieces if piece.is_remote]
+        if not remote:
+            return super().cull(keys, all_hlg_keys)
+        tile_cells = self.tiling.chunk * self.reader.resampler.shrink
+        block_cells = max(_SOURCE_CELLS_A_SIDE, *(piece.block[1] for piece in remote))
+        across = int(-(-_BLOCKS_A_STRIP * block_cells // tile_cells))
+        down = int(-(-_SOURCE_CELLS_A_SIDE // tile_cells))
+        strips: dict[int, dict[int, list[Any]]] = defaultdict(lambda: defaultdict(list))
+        for key in sorted(keys & self.numbers.keys()):
+            strips[key[2] // across][key[1] // down].append(key)
+        tasks = [self[self.shared]]
+        for rows in strips.values():
+            tasks += self._from_downloads(list(rows.values()))
+        culled = MaterializedLayer({task.key: task for task in tasks}, self.annotations)
+        return culled.cull(keys, all_hlg_keys)
+
+    def _blocks_of(self, key: Any, fallbacks: bool) -> list[Block]:
+        needs = self.reader.resampler.needs(self.reader.tiles[self.numbers[key]], fallbacks)
+        return [(i, block) for i, window in needs for block in self.pieces[i].blocks(window)]
+
+    def _from_chunks(self, key: Any) -> Task:
+        """A tile's task, with the chunks that it needs of any Dask arrays."""
+        chunks = {}
+        if isinstance(getattr(self.pieces[0], "cells", None), da.Array):
+            for index, block in self._blocks_of(key, fallbacks=True):
+                (height, width), name = self.pieces[index].block, self.pieces[index].cells.name
+                chunks[index, *block] = TaskRef((name, block.top // height, block.left // width))
+        arguments = TaskRef(self.shared), self.numbers[key], list(chunks), *chunks.values()
+        return Task(key, _read_chunks, *arguments)
+
+    def _from_downloads(self, rows: list[list[Any]]) -> list[Task]:
+        reader, mask, tasks = TaskRef(self.shared), self.reader.mask, []
+        download_of: dict[Block, str] = {}
+        for row in rows:
+            needs = {
+                key: [b for b in self._blocks_of(key, False) if self.pieces[b[0]].is_remote]
+                if mask is None or mask.touches(self.reader.tiles[self.numbers[key]])
+                else []
+                for key in row
+            }
+            if new := sorted({b for blocks in needs.values() for b in blocks} - download_of.keys()):
+                places = [(index, *block) for index, block in new]
+                name = f"download-{tokenize(self.name, repr(places))}"
+                download_of |= dict.fromkeys(new, name)
+                tasks.append(Task(name, _download, reader, places))
+            for key, blocks in needs.items():
+                downloads = map(TaskRef, sorted({download_of[block] for block in blocks}))
+                tasks.append(Task(key, _read_downloads, reader, self.numbers[key], *downloads))
+        return tasks
+
+
+def _as_blocks(places: list[Place]) -> list[Block]:
+    return [(index, Window(*window)) for index, *window in places]
+
+
+def _download(reader: Any, places: list[Place]) -> dict[Place, np.ndarray]:
+    return dict(zip(places, reader.blocks.download(_as_blocks(places)), strict=True))
+
+
+def _read_downloads(reader: TileReader, number: int, *downloads: Any) -> np.ndarray:
+    found = ChainMap(*downloads)
+    return _read_chunks(reader, number, list(found), *found.values())
+
+
+def _read_chunks(reader: TileReader, number: int, places: list[Place], *chunks: Any) -> np.ndarray:
+    return reader.read(number, dict(zip(_as_blocks(places), chunks, strict=True)))
 
 
 def lazy_cells(
@@ -98,44 +172,25 @@ def lazy_cells(
     pieces: list[Piece],
     tally: Tally,
     tiling: Tiling,
-    mask: Raster | None = None,
+    mask: "Burned | None" = None,
 ) -> da.Array:
     """The resampled cells on `tiling`, NaN outside `mask`, under a name that begins with `name`."""
     # Memory must follow the chunk, so the tasks of a much finer source make smaller tiles.
     step = tiling.chunk
     if resampler.shrink >= 2:
         step = min(step, max(1, int(_SOURCE_CELLS_A_SIDE / resampler.shrink)))
-    steps = Tiling(tiling.grid, step)
-    name = f"{name}-{uuid.uuid4().hex}"
-    reader, shared = TileReader(resampler, pieces, tally, steps, mask), f"reader-{name}"
-    inputs: dict[int, Any] = {
-        index: piece.cells
-        for index, piece in enumerate(pieces)
-        if isinstance(piece, ArrayPiece) and isinstance(piece.cells, da.Array)
-    }
-    graph: dict[Any, Any] = {shared: DataNode(shared, reader)}
-    for number, (position, tile) in enumerate(
-        zip(np.ndindex(steps.shape), reader.tiles, strict=True)
-    ):
-        chunks = {
-            (index, *block): TaskRef((inputs[index].name, block.top // height, block.left // width))
-            for index, window in (resampler.needs(tile, fallbacks=True) if inputs else ())
-            for height, width in [pieces[index].block]
-            for row in pieces[index].blocks(window)
-            for block in row
-        }
-        key = (name, *position)
-        graph[key] = Task(
-            key, TileReader.read, TaskRef(shared), number, list(chunks), *chunks.values()
-        )
-    layers = HighLevelGraph.from_collections(name, graph, list(inputs.values()))
-    cells = da.Array(layers, name, steps.chunks, meta=np.empty((0, 0), resampler.dtype))
+    steps, name = Tiling(tiling.grid, step), f"{name}-{uuid.uuid4().hex}"
+    layer = _TileLayer(name, TileReader(resampler, pieces, tally, steps, mask), pieces, steps)
+    inputs: list[Any] = [getattr(piece, "cells", None) for piece in pieces]
+    inputs = [cells for cells in inputs if isinstance(cells, da.Array)]
+    graph = HighLevelGraph.from_collections(name, layer, inputs)
+    cells = da.Array(graph, name, steps.chunks, meta=np.empty((0, 0), resampler.dtype))
     return cells.rechunk(tiling.chunks)
 
 
 def eager_cells(
-    resampler: Resampler, pieces: list[Piece], tally: Tally, mask: Raster | None
+    resampler: Resampler, pieces: list[Piece], tally: Tally, mask: "Burned | None"
 ) -> np.ndarray:
     """The same at once, for arrays in memory."""
     whole = Tiling(resampler.grid, max(resampler.grid.shape))
-    return TileReader(resampler, pieces, tally, whole, mask).read(0, [])
+    return TileReader(resampler, pieces, tally, whole, mask).read(0, {})

@@ -1,6 +1,5 @@
 """What files and arrays have in common: cells at a known place, read in blocks."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -92,6 +91,10 @@ class Piece:
     #: Stored bytes.
     size: int
 
+    @property
+    def is_remote(self) -> bool:
+        return False
+
     def whole_blocks(self, window: Window) -> Window:
         """`window` grown to the edges of its blocks."""
         footprint, (height, width) = self.footprint, self.block
@@ -102,16 +105,15 @@ class Piece:
             Window(top, left, bottom - top, right - left).overlap(footprint.window)
         )
 
-    def blocks(self, window: Window) -> Iterator[list[Window]]:
-        """The blocks that hold `window`, row by row."""
+    def blocks(self, window: Window) -> list[Window]:
+        """The blocks that hold `window`."""
         footprint, (height, width) = self.footprint, self.block
         stored = footprint.flipped(window)
-        for top in range(stored.top // height * height, stored.bottom, height):
-            row = [
-                footprint.flipped(Window(top, left, height, width).overlap(footprint.window))
-                for left in range(stored.left // width * width, stored.right, width)
-            ]
-            yield row[:: footprint.steps[1]]
+        return [
+            footprint.flipped(Window(top, left, height, width).overlap(footprint.window))
+            for top in range(stored.top // height * height, stored.bottom, height)
+            for left in range(stored.left // width * width, stored.right, width)
+        ]
 
 
 def required_crs(name: str, declared: Any, meaning: Meaning) -> str:

@@ -66,7 +66,7 @@ class Resampler:
                 continue
             parts = list(mosaic.first_choices(source))
             yield from parts
-            if sum(part.height * part.width for _, part in parts) == source.height * source.width:
+            if sum(part.size for _, part in parts) == source.size:
                 return
 
     def fine(self, window: Window) -> Window:

@@ -1,6 +1,5 @@
 """The work that variables share, done once for a block that fits in cache."""
 
-import math
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -154,7 +153,7 @@ class Block:
     @_once
     def fit(self, window: Footprint) -> Fit:
         near_gaps = self._near_gaps(window)
-        if 2 * sum(math.prod(part.shape) for part in near_gaps) > math.prod(self._window.shape):
+        if 2 * sum(part.size for part in near_gaps) > self._window.size:
             return Fit(*self._fitted(self._window, window, gaps=True))
         out = self._fitted(self._window, window, gaps=False)
         for part in near_gaps:

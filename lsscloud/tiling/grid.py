@@ -35,6 +35,10 @@ class Window(NamedTuple):
         return self.height, self.width
 
     @property
+    def size(self) -> int:
+        return self.height * self.width
+
+    @property
     def slices(self) -> tuple[slice, slice]:
         return slice(self.top, self.bottom), slice(self.left, self.right)
 

@@ -24,7 +24,7 @@ def paste(
     """Assemble `window` from arrays that do not overlap, with `fill` where none reaches."""
     parts = [(window.overlap(extent), extent, cells) for extent, cells in pieces]
     out = np.empty(window.shape, dtype)
-    if sum(part.height * part.width for part, _, _ in parts) < out.size:
+    if sum(part.size for part, _, _ in parts) < out.size:
         out.fill(fill)
     for part, extent, cells in parts:
         if 0 not in part.shape:

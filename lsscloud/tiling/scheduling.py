@@ -1,12 +1,11 @@
 """Handing the steps of a pass to Dask: local threads, or the active distributed client."""
 
-import copy
 import ctypes
 import os
 import platform
 import uuid
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import Any, TypeVar
@@ -14,8 +13,8 @@ from typing import Any, TypeVar
 import cloudpickle
 import dask
 import dask.array as da
+from dask.base import get_scheduler, named_schedulers
 from dask.callbacks import Callback
-from dask.delayed import Delayed
 from dask.highlevelgraph import HighLevelGraph
 from dask.system import CPU_COUNT
 from dask.task_spec import Task, TaskRef
@@ -37,9 +36,11 @@ def compute(
     advance: Callable[[], None],
 ) -> list[Result]:
     """Run each step, with the block of its index if there are `blocks`, and count it done."""
+    if not steps:
+        return []
     client, name = cluster.active_client(), f"{name}-{uuid.uuid4().hex}"
     if client is None:
-        return _compute_here(name, _delayed(name, steps, blocks), advance)
+        return _compute_here(*_graph(name, steps, blocks), advance)
 
     from distributed import as_completed
 
@@ -51,8 +52,7 @@ def compute(
                 task = _run_batch, cloudpickle.dumps(batch)
                 futures.append(client.submit(*task, key=f"{name}-{number}", priority=-number))
         else:
-            tasks = _delayed(name, steps, _in_bands(blocks, list(client.nthreads())))
-            futures = client.compute(tasks, optimize_graph=False)
+            futures = client.get(*_graph(name, steps, blocks), sync=False)
         results = {}
         for future, result in as_completed(futures, with_results=True):
             results[future.key] = result if blocks is None else [result]
@@ -63,7 +63,7 @@ def compute(
         client.cancel(futures)
 
 
-def in_order(name: str, jobs: list[Callable[[], Result]]) -> Iterator[Result]:
+def in_order(name: str, jobs: Sequence[Callable[[], Result]]) -> Iterator[Result]:
     """The results of `jobs`, which run in this process a little ahead of whoever uses them."""
     with ThreadPoolExecutor(_AHEAD) as pool, stage(name, len(jobs)) as advance:
         running = deque(pool.submit(job) for job in jobs[:_AHEAD])
@@ -75,47 +75,28 @@ def in_order(name: str, jobs: list[Callable[[], Result]]) -> Iterator[Result]:
             advance()
 
 
-def _compute_here(name: str, tasks: list[Delayed], advance: Callable[[], None]) -> list[Any]:
-    settings = {"scheduler": dask.config.get("scheduler", "threads"), "optimize_graph": False}
+def _compute_here(graph: Any, keys: list[Any], advance: Callable[[], None]) -> list[Any]:
+    get, wanted = get_scheduler() or named_schedulers["threads"], set(keys)
     # Dask's own pool would let the other steps run on after a failure, writing to scratch while it
     # is cleared. Leaving this block waits for them.
-    with ThreadPoolExecutor(dask.config.get("num_workers", None) or CPU_COUNT) as pool:
-        if settings["scheduler"] in ("threads", "threading"):
-            settings["pool"] = pool
-        with Callback(posttask=lambda key, *_: advance() if key[0] == name else None):
-            return list(dask.compute(*tasks, **settings))
+    with (
+        ThreadPoolExecutor(dask.config.get("num_workers", None) or CPU_COUNT) as pool,
+        Callback(posttask=lambda key, *_: advance() if key in wanted else None),
+    ):
+        return list(
+            get(graph, keys, **({"pool": pool} if get is named_schedulers["threads"] else {}))
+        )
 
 
-def _delayed(name: str, steps: Mapping[int, Any], blocks: Any) -> list[Delayed]:
+def _graph(name: str, steps: Mapping[int, Any], blocks: Any) -> tuple[Any, list[Any]]:
     layer: dict[Any, Task] = {}
     for index, step in steps.items():
         inputs = [] if blocks is None else [(blocks.name, *divmod(index, blocks.numblocks[1]))]
         # Dask starts with the highest key, and files read fastest from the top down.
         layer[name, -index] = Task((name, -index), step, *map(TaskRef, inputs))
-    graph = HighLevelGraph.from_collections(name, layer, [] if blocks is None else [blocks])
-    return [Delayed(key, graph, layer=name) for key in layer]
-
-
-def _in_bands(blocks: da.Array, workers: list[str]) -> da.Array:
-    """`blocks`, with each worker preferred for one band of neighbouring tiles.
-
-    Neighbours need the same blocks of a source, which a worker then fetches only once.
-    """
-    graph, name, (down, across) = blocks.dask, blocks.name, blocks.numblocks
-    if not 1 < len(workers) <= max(down, across):
-        return blocks
-
-    def preferred(key: Any) -> list[str]:
-        if key[0] != name:
-            return workers
-        place = (key[1] + 0.5) / down if down >= len(workers) else (key[2] + 0.5) / across
-        return [workers[int(place * len(workers))]]
-
-    wishes = {"workers": preferred, "allow_other_workers": True}
-    layer = copy.copy(graph.layers[name])
-    layer.annotations = wishes | (layer.annotations or {})
-    banded = HighLevelGraph({**graph.layers, name: layer}, graph.dependencies)
-    return da.Array(banded, name, blocks.chunks, meta=blocks)
+    if blocks is None:
+        return layer, list(layer)
+    return HighLevelGraph.from_collections(name, layer, [blocks]).cull(set(layer)), list(layer)
 
 
 def _batches(steps: list[Any], client: Any) -> Iterator[list[Any]]:

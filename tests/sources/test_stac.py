@@ -12,10 +12,11 @@ import pystac
 import pytest
 import rasterio
 import s3fs
+from distributed import Client
 
-from lsscloud import catalogs, open_dem
+from lsscloud import catalogs, open_dem, route_flow
 from lsscloud.errors import InputError, SourceError
-from lsscloud.sources import fetching
+from lsscloud.sources import blocks, fetching
 from lsscloud.sources.catalogs import Catalog
 from lsscloud.sources.stac import resolve
 from tests.rasters import SECOND, four_tiles, stac_item, write_collection, write_raster
@@ -216,6 +217,23 @@ def test_each_byte_is_fetched_once_and_requests_overlap(web):
         json.loads(corner.provenance)["bytes_to_read"], rel=0.3
     )
     assert web.bytes_sent() < paths[0].stat().st_size / 5
+
+
+def test_workers_fetch_each_byte_once_however_the_tiles_fall_to_them(web):
+    _, paths = four_tiles(web.folder, span=0.4, blocksize=512, overviews="NONE")
+    write_collection(web.folder, list(map(stac_item, paths)))
+    with Client(n_workers=3, threads_per_worker=1, host="127.0.0.1", dashboard_address=None):
+        flow = route_flow(f"{web.url}/collection.json", chunk=300).compute()
+    assert web.bytes_sent() < 1.05 * sum(path.stat().st_size for path in paths)
+    assert flow.equals(route_flow(paths))
+
+
+def test_a_source_too_wide_to_keep_a_row_of_is_fetched_little_more_than_once(web, monkeypatch):
+    monkeypatch.setattr(blocks, "_KEPT_CELLS", 0)
+    cells = np.tile(hills(600, 500), 50)
+    path = write_raster(web.folder / "wide.tif", cells, tiled=True, compress="deflate", zlevel=1)
+    np.testing.assert_array_equal(open_dem(f"{web.url}/wide.tif", chunk=300), cells)
+    assert web.bytes_sent() < 1.05 * path.stat().st_size
 
 
 def test_a_zarr_store_is_read_from_a_bucket_or_the_web(web, bucket):
