@@ -83,6 +83,12 @@ class Folder:
         with suppress(FileNotFoundError):
             self.fs.rm(f"{self.path}/{name}".rstrip("/"), recursive=True)
 
+    def clear(self) -> None:
+        """Remove a large folder, several of its trees at a time."""
+        with ThreadPoolExecutor(_TRANSFERS) as pool:
+            list(pool.map(self.remove, self.names()))
+        self.remove()
+
     def copy_to(self, target: "Folder", names: list[str], link: bool) -> None:
         """Copy files. With `link`, those on one disk share their bytes instead."""
 

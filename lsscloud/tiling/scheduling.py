@@ -8,6 +8,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
+from itertools import groupby
 from typing import Any, TypeVar
 
 import cloudpickle
@@ -15,16 +16,16 @@ import dask
 import dask.array as da
 from dask.base import get_scheduler, named_schedulers
 from dask.callbacks import Callback
-from dask.highlevelgraph import HighLevelGraph
 from dask.system import CPU_COUNT
 from dask.task_spec import Task, TaskRef
+from dask.utils import ensure_dict
 
 from lsscloud.tiling import cluster
 from lsscloud.tiling.progress import stage
 
 Result = TypeVar("Result")
 
-_MOST_STEPS_A_TASK, _AHEAD = 8, 2
+_MOST_STEPS_A_TASK, _AHEAD = 32, 2
 #: Parameters of mallopt(3).
 _TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3
 
@@ -39,28 +40,21 @@ def compute(
     if not steps:
         return []
     client, name = cluster.active_client(), f"{name}-{uuid.uuid4().hex}"
+    graph: dict[Any, Any] = {}
+    inputs: list[list[Any]] = [[] for _ in steps]
+    if blocks is not None:
+        keys = [(blocks.name, *divmod(index, blocks.numblocks[1])) for index in steps]
+        graph = ensure_dict(blocks.dask.cull(set(keys)))
+        # Inside its step's task, a block costs the scheduler nothing and never travels.
+        inputs = [[graph[key] if isinstance(graph[key], Task) else TaskRef(key)] for key in keys]
+    # Dask starts with the highest key, and files read fastest from the top down.
+    tasks = [
+        Task((name, -number), step, *own)
+        for number, (step, own) in enumerate(zip(steps.values(), inputs, strict=True))
+    ]
     if client is None:
-        return _compute_here(*_graph(name, steps, blocks), advance)
-
-    from distributed import as_completed
-
-    futures: list[Any] = []
-    try:
-        if blocks is None:
-            for number, batch in enumerate(_batches(list(steps.values()), client)):
-                # As bytes, a batch costs the scheduler nothing to unpack, hash and pack again.
-                task = _run_batch, cloudpickle.dumps(batch)
-                futures.append(client.submit(*task, key=f"{name}-{number}", priority=-number))
-        else:
-            futures = client.get(*_graph(name, steps, blocks), sync=False)
-        results = {}
-        for future, result in as_completed(futures, with_results=True):
-            results[future.key] = result if blocks is None else [result]
-            for _ in results[future.key]:
-                advance()
-        return [result for future in futures for result in results[future.key]]
-    finally:
-        client.cancel(futures)
+        return _compute_here(graph, tasks, advance)
+    return _compute_on(client, graph, tasks, advance)
 
 
 def in_order(name: str, jobs: Sequence[Callable[[], Result]]) -> Iterator[Result]:
@@ -75,41 +69,62 @@ def in_order(name: str, jobs: Sequence[Callable[[], Result]]) -> Iterator[Result
             advance()
 
 
-def _compute_here(graph: Any, keys: list[Any], advance: Callable[[], None]) -> list[Any]:
-    get, wanted = get_scheduler() or named_schedulers["threads"], set(keys)
+def _compute_here(graph: dict, tasks: list[Task], advance: Callable[[], None]) -> list[Any]:
+    get, own = get_scheduler() or named_schedulers["threads"], {task.key: task for task in tasks}
     # Dask's own pool would let the other steps run on after a failure, writing to scratch while it
     # is cleared. Leaving this block waits for them.
     with (
         ThreadPoolExecutor(dask.config.get("num_workers", None) or CPU_COUNT) as pool,
-        Callback(posttask=lambda key, *_: advance() if key in wanted else None),
+        Callback(posttask=lambda key, *_: advance() if key in own else None),
     ):
-        return list(
-            get(graph, keys, **({"pool": pool} if get is named_schedulers["threads"] else {}))
-        )
+        settings = {"pool": pool} if get is named_schedulers["threads"] else {}
+        return list(get(graph | own, list(own), **settings))
 
 
-def _graph(name: str, steps: Mapping[int, Any], blocks: Any) -> tuple[Any, list[Any]]:
-    layer: dict[Any, Task] = {}
-    for index, step in steps.items():
-        inputs = [] if blocks is None else [(blocks.name, *divmod(index, blocks.numblocks[1]))]
-        # Dask starts with the highest key, and files read fastest from the top down.
-        layer[name, -index] = Task((name, -index), step, *map(TaskRef, inputs))
-    if blocks is None:
-        return layer, list(layer)
-    return HighLevelGraph.from_collections(name, layer, [blocks]).cull(set(layer)), list(layer)
+def _compute_on(client: Any, graph: dict, tasks: list[Task], advance: Callable[[], None]) -> list:
+    from distributed import as_completed
+
+    batches = map(_as_one, _batches(tasks, sum(client.nthreads().values())))
+    futures: list[Any] = []
+    try:
+        if graph:
+            own = {batch.key: batch for batch in batches}
+            futures = client.get(graph | own, list(own), sync=False)
+        # Sent one by one, the first start while the last are packed.
+        for batch in batches:
+            priority = batch.key[1]
+            futures += client.get({batch.key: batch}, [batch.key], sync=False, priority=priority)
+        results = {}
+        for future, result in as_completed(futures, with_results=True):
+            results[future.key] = cloudpickle.loads(result)
+            for _ in results[future.key]:
+                advance()
+        return [result for future in futures for result in results[future.key]]
+    finally:
+        client.cancel(futures)
 
 
-def _batches(steps: list[Any], client: Any) -> Iterator[list[Any]]:
+def _batches(tasks: list[Task], threads: int) -> Iterator[list[Task]]:
     """Few tasks spare the scheduler, and ever smaller ones let the workers finish together."""
-    threads, start = sum(client.nthreads().values()), 0
-    while start < len(steps):
-        share = (len(steps) - start) // (2 * threads) if threads else 1
-        yield steps[start : (start := start + min(max(share, 1), _MOST_STEPS_A_TASK))]
+    start = 0
+    while start < len(tasks):
+        share = min((len(tasks) - start) // (2 * threads), _MOST_STEPS_A_TASK) if threads else 1
+        some = tasks[start : start + max(share, 1)]
+        batch = list(next(groupby(some, lambda task: task.dependencies))[1])
+        start += len(batch)
+        yield batch
 
 
-def _run_batch(batch: bytes) -> list[Any]:
+def _as_one(batch: list[Task]) -> Any:
+    """As bytes, a batch and its results cost the scheduler nothing to unpack and pack again."""
+    needs = list(batch[0].dependencies)
+    return Task(batch[0].key, _run_batch, cloudpickle.dumps((batch, needs)), *map(TaskRef, needs))
+
+
+def _run_batch(batch: bytes, *inputs: Any) -> bytes:
     _keep_freed_memory()
-    return [step() for step in cloudpickle.loads(batch)]
+    tasks, needs = cloudpickle.loads(batch)
+    return cloudpickle.dumps([task(dict(zip(needs, inputs, strict=True))) for task in tasks])
 
 
 @cache

@@ -115,6 +115,7 @@ def staged_run(plan: Plan, out: str) -> Iterator[str]:
     except (InputError, ScratchError):
         parent.remove()
         raise
+    scratch.clear()
     parent.remove()
 
 
