@@ -84,16 +84,19 @@ def _compute_here(graph: dict, tasks: list[Task], advance: Callable[[], None]) -
 def _compute_on(client: Any, graph: dict, tasks: list[Task], advance: Callable[[], None]) -> list:
     from distributed import as_completed
 
-    batches = map(_as_one, _batches(tasks, sum(client.nthreads().values())))
     futures: list[Any] = []
+    own: dict[Any, Task] = {}
     try:
+        for batch in _batches(tasks, sum(client.nthreads().values())):
+            key, needs = batch[0].key, list(batch[0].dependencies)
+            # As bytes, a batch and its results cost the scheduler nothing to unpack and pack again.
+            packed = cloudpickle.dumps((batch, needs))
+            if graph:
+                own[key] = Task(key, _run_batch, packed, *map(TaskRef, needs))
+            else:  # the first start while the last are packed
+                futures.append(client.submit(_run_batch, packed, key=key, priority=-len(futures)))
         if graph:
-            own = {batch.key: batch for batch in batches}
             futures = client.get(graph | own, list(own), sync=False)
-        # Sent one by one, the first start while the last are packed.
-        for batch in batches:
-            priority = batch.key[1]
-            futures += client.get({batch.key: batch}, [batch.key], sync=False, priority=priority)
         results = {}
         for future, result in as_completed(futures, with_results=True):
             results[future.key] = cloudpickle.loads(result)
@@ -113,12 +116,6 @@ def _batches(tasks: list[Task], threads: int) -> Iterator[list[Task]]:
         batch = list(next(groupby(some, lambda task: task.dependencies))[1])
         start += len(batch)
         yield batch
-
-
-def _as_one(batch: list[Task]) -> Any:
-    """As bytes, a batch and its results cost the scheduler nothing to unpack and pack again."""
-    needs = list(batch[0].dependencies)
-    return Task(batch[0].key, _run_batch, cloudpickle.dumps((batch, needs)), *map(TaskRef, needs))
 
 
 def _run_batch(batch: bytes, *inputs: Any) -> bytes:

@@ -60,7 +60,7 @@ def drainage(tiling: Tiling, summaries: list[Record]) -> np.ndarray:
     return down
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=1024)
 def _frame(tiling: Tiling, tile: Window, outline: Window) -> Frame:
     height, width = tiling.grid.shape
     end_rows = np.unique([outline.top, outline.bottom - 1])
