@@ -15,10 +15,10 @@ import shapely
 
 from lsscloud.errors import InputError
 from lsscloud.evaluation.metrics import Tally, emd_edges
-from lsscloud.hydrology.routing import Slope
 from lsscloud.sources.ground import Ground
 from lsscloud.sources.inventories import Inventory
 from lsscloud.sources.outlines import Outlines
+from lsscloud.sources.slopes import Slope
 from lsscloud.tiling.grid import Window
 from lsscloud.tiling.rasters import Raster
 from lsscloud.tiling.streaming import by_tile, stream

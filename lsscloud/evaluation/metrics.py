@@ -183,26 +183,6 @@ def placements(labels: Any, scores: Any) -> Placements:
     return Tally.of(scores, labels).placements(scores[labels], scores[~labels])
 
 
-def delong(labels: Any, first: Any, second: Any) -> dict[str, float | None]:
-    """The `difference` of two models' AUCs on the same rows, with its `z` and two-sided `p`."""
-    return (placements(labels, first) - placements(labels, second)).test()
-
-
-def skill(labels: Any, scores: Any, seed: int = 0) -> dict[str, float | None]:
-    """Every metric of scores between 0 and 1 on labelled rows."""
-    tally = Tally.of(scores, labels)
-    low, high = tally.interval(seed)
-    return {
-        "auc": tally.auc,
-        "auc_low": low,
-        "auc_high": high,
-        "precision_recall_area": tally.precision_recall_area,
-        "brier": tally.brier,
-        "emd": tally.emd,
-        **tally.at_threshold(),
-    }
-
-
 def _share_below(counts: np.ndarray) -> np.ndarray:
     """The share of `counts` under each level, with half of the level itself."""
     return (np.cumsum(counts, axis=-1) - counts / 2) / counts.sum(axis=-1, keepdims=True)

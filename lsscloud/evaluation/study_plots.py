@@ -62,11 +62,8 @@ def _trends(axes: Axes, table: pd.DataFrame, along: str) -> None:
 
 
 def _roc_curves(axes: Axes, scores: Scores, failed: np.ndarray) -> None:
-    lines = []
-    for own in scores.values():
-        tally = Tally.of(own, failed)
-        sides = (np.cumsum(np.r_[0, side[::-1]]) for side in (tally.others, tally.landslides))
-        lines += axes.plot(*(side / side[-1] for side in sides), linewidth=1.2)
+    curves = np.transpose([Tally.of(own, failed).roc() for own in scores.values()])
+    lines = axes.plot(np.linspace(0, 1, len(curves)), curves, linewidth=1.2)
     axes.plot([0, 1], [0, 1], ":", color="grey")
     axes.set(xlabel="Share of absences flagged", ylabel="Share of landslides flagged")
     axes.legend(lines, list(scores), loc="lower right")

@@ -55,8 +55,7 @@ def read_streams(work: Workspace, source: Any, halo: int) -> Raster:
         streams = Derived(partial(np.less, 0), _ingest(work, "streams", source, True, halo))
     else:
         features = read_features(source, work.grid, what="stream layer")
-        layer = work.layer("streams", np.bool_, False, rim=halo)
-        streams = _burn(work, layer, Burned(features, True, work.grid, False))
+        streams = Burned(features, True, work.grid, False).stored(work, "streams", halo)
     if not gather(work.each_tile("check-streams", partial(_any, streams)), "any").any():
         raise InputError(
             "The stream layer has no stream within the DEM. Check its CRS and place, or leave out "
@@ -73,7 +72,7 @@ def read_units(work: Workspace, elevation: Raster, source: Any) -> SlopeUnits:
     else:
         features = _polygons(source, work, "unit layer")
         numbered = Burned(features, np.arange(1, len(features) + 1, dtype=np.int32), work.grid, 0)
-        given = _burn(work, work.layer("unit-layer", np.int32, 0), numbered)
+        given = numbered.stored(work, "unit-layer")
     layer = work.layer("units", np.int32, 0, rim=1)
     found = work.each_tile("paint-units", partial(_paint_units, elevation, given, layer))
     land, covered = np.sum([summary["cells"] for summary in found], axis=0)
@@ -93,7 +92,7 @@ def read_domains(work: Workspace, sources: list[Any]) -> list[Zoning]:
             codes = _huc_codes(features)
             levels = [number] if codes is None else _prefix_levels(codes)
             zones = Burned(features, np.arange(1, len(features) + 1, dtype=np.int32), work.grid, 0)
-            layer = _burn(work, work.layer(f"domains-{len(zonings)}", np.int32, 0), zones)
+            layer = zones.stored(work, f"domains-{len(zonings)}")
             zonings.append(Zoning(layer, np.insert(np.array(levels, np.int32), 0, -1, axis=1)))
     return zonings
 
@@ -138,16 +137,6 @@ def _ingest(work: Workspace, name: str, source: Any, categorical: bool, rim: int
     what = name.replace("-", " ").replace("dem", "DEM")
     array = open_aligned(source, work.grid, work.tiling.chunk, what=what, categorical=categorical)
     return work.ingest(name, array, np.nan, rim)
-
-
-def _burn(work: Workspace, layer: Layer, burned: Burned) -> Layer:
-    near = (burned.clipped(tile) for tile in work.tiling.tiles)
-    work.each_tile(f"burn-{layer.name}", partial(_copy, layer), near)
-    return layer
-
-
-def _copy(layer: Layer, tile: Window, source: Raster) -> None:
-    layer.write(tile, source.read(tile))
 
 
 def _any(mask: Raster, tile: Window) -> Record:

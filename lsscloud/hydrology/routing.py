@@ -9,8 +9,8 @@ import numpy as np
 
 from lsscloud.hydrology import accumulation, filling, flats
 from lsscloud.kernels.directions import NO_LAND, steepest_descent
-from lsscloud.kernels.slope import slope_degrees
 from lsscloud.options.mapping import DEFAULT_STREAM_AREA_M2, LEAST_STREAM_CELLS
+from lsscloud.sources.slopes import Slope
 from lsscloud.tiling.grid import Grid, Window
 from lsscloud.tiling.passes import Workspace
 from lsscloud.tiling.rasters import Derived, Layer, Raster
@@ -26,24 +26,6 @@ FLOW_LAYERS: dict[str, dict[str, Any]] = {
     "drainage_area": {"units": "m2", "long_name": "drainage area, the cell itself included"},
     "upslope_slope": {"units": "degree", "long_name": "mean slope of the drainage area"},
 }
-
-
-@dataclass(frozen=True)
-class Slope:
-    """Slope in degrees, worked out as it is read: that is quicker than storing it."""
-
-    elevation: Raster
-    grid: Grid
-
-    def read(self, window: Window) -> np.ndarray:
-        return slope_of(self.elevation.read(window.grown(1)), self.grid)
-
-
-def slope_of(padded: np.ndarray, grid: Grid) -> np.ndarray:
-    """Slope in degrees inside elevations that have a halo of one cell."""
-    out = np.empty(np.subtract(padded.shape, 2), np.float32)
-    slope_degrees(padded, float(grid.dx), float(grid.dy), out)
-    return out
 
 
 @dataclass(frozen=True)

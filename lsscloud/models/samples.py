@@ -1,12 +1,13 @@
 """The rows that a model learns from, and how categories become numbers."""
 
-import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
+
+from lsscloud.sources.tables import label_text
 
 Categories = Mapping[str, Sequence[str]]
 
@@ -101,10 +102,3 @@ def places_in(known: Sequence[str], labels: Sequence[Any]) -> np.ndarray:
     """Where each of `labels` stands in `known`, else NaN; and a last NaN, for the code -1."""
     place = {label_text(label): index for index, label in enumerate(known)}
     return np.array([*(place.get(label_text(label), np.nan) for label in labels), np.nan], "f4")
-
-
-def label_text(label: Any) -> str:
-    """A category's name. A code is the same whether it was stored as 4, 4.0 or "4"."""
-    if isinstance(label, float | np.floating) and label.is_integer():
-        return str(int(label))
-    return unicodedata.normalize("NFC", str(label).strip())

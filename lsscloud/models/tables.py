@@ -1,7 +1,6 @@
 """From a user's table to a sample: which column is what."""
 
 import logging
-import re
 import unicodedata
 from collections.abc import Sequence
 from typing import Any
@@ -10,9 +9,17 @@ import numpy as np
 import pandas as pd
 
 from lsscloud.errors import InputError
-from lsscloud.models.samples import Sample, label_text
+from lsscloud.models.samples import Sample
 from lsscloud.options.training import TableOptions
-from lsscloud.sources.tables import comparable, find_column, matches, numbers, plain_name
+from lsscloud.sources.tables import (
+    comparable,
+    find_column,
+    label_text,
+    matches,
+    numbers,
+    plain_name,
+    says_absent,
+)
 
 log = logging.getLogger(__name__)
 
@@ -20,7 +27,6 @@ TABLE = "The sample table"
 #: What GIS software writes for a point that misses a raster.
 NO_DATA = -9999
 _LABELS = ("landslide", "class", "label")
-_ABSENCE = re.compile(r"(no|non|not)[\W_]*(land)?(slide)?|absen(t|ce)|stable")
 _COORDINATES = (
     ("x", "y"),
     ("easting", "northing"),
@@ -182,7 +188,7 @@ def _outcomes(column: pd.Series, positive: Any) -> tuple[np.ndarray, np.ndarray]
             "must be two: landslide and absence. Mend them, or name another column with --label."
         )
     if positive is None:
-        stable = [key for key in classes if key == 0 or _ABSENCE.fullmatch(str(key))]
+        stable = list(filter(says_absent, classes))
         others = classes.keys() - stable
         positive = others.pop() if len(others) == 1 and (stable or others == {1}) else None
     if positive is None or comparable(positive) not in classes:

@@ -6,7 +6,8 @@ from datetime import UTC, datetime
 from typing import Any
 
 from lsscloud.errors import DestinationError
-from lsscloud.publish.destination import COLLECTION, ITEM, LATEST, latest_of, publish, strangers
+from lsscloud.publish.destination import COLLECTION, LATEST, latest_of, publish, strangers
+from lsscloud.publish.layout import ITEM
 from lsscloud.publish.lease import Lease
 from lsscloud.sources.fetching import REQUESTS
 from lsscloud.sources.projections import union_on_globe

@@ -14,15 +14,15 @@ from pathlib import Path
 from typing import Any
 
 from lsscloud.errors import DestinationError, InputError, SourceError
+from lsscloud.publish.layout import CUBE, ITEM, QUICKLOOK, REPORT, UNITS
 from lsscloud.publish.lease import LOCK, Lease, holding
 from lsscloud.storage.folders import PRIVATE, Folder, failing_to
 from lsscloud.tiling.cluster import shares_memory
 
-ITEM, COLLECTION, SCRATCH = "item.json", "collection.json", ".scratch"
+COLLECTION, SCRATCH = "collection.json", ".scratch"
 LATEST = "latest-version"
 
-_CUBE = "susceptibility.zarr"
-_RUN_FILES = {ITEM, _CUBE, "slope_units.parquet", "quicklook.png", "report.html"}
+_RUN_FILES = {ITEM, CUBE, UNITS, QUICKLOOK, REPORT}
 _STANDBY, _UNFINISHED = f"{PRIVATE}standby-", f"{PRIVATE}unfinished"
 #: What file browsers, GIS programs and file systems leave about. It is neither refused nor removed.
 _LITTER = (".DS_Store", "Thumbs.db", "desktop.ini", ".aux.xml", ".ipynb_checkpoints", "lost+found")
@@ -79,7 +79,7 @@ def publish(staged_url: str, url: str, overwrite: bool, *, move: bool) -> None:
         folder.write(_UNFINISHED, b"")
         folder.remove(ITEM)
         # With its root gone first and back last, a cube with chunks missing cannot be opened.
-        folder.remove(f"{_CUBE}/zarr.json")
+        folder.remove(f"{CUBE}/zarr.json")
         for name in (earlier | origin.names()) & folder.names():
             if not _is_aside(name):
                 folder.remove(name)
@@ -133,7 +133,7 @@ def _is_aside(name: str) -> bool:
 def _require_free(folder: Folder, overwrite: bool) -> None:
     with failing_to(f"write to {folder.url}"):
         item, names = folder.read_json(ITEM), folder.names()
-        is_ours = _is_run(item) if item is not None else bool({_UNFINISHED, _CUBE} & names)
+        is_ours = _is_run(item) if item is not None else bool({_UNFINISHED, CUBE} & names)
         if others := strangers(folder, _files_of(item) if is_ours else set()):
             raise DestinationError(
                 f"{folder.url} holds files that are not part of a run: {', '.join(others[:5])}. "
@@ -174,7 +174,7 @@ def _whole_run(folder: Folder) -> Folder | None:
 def _copy_run(origin: Folder, target: Folder, link: bool, lease: Lease) -> None:
     item = origin.read(ITEM)
     names = [name for name in origin.files() if name != ITEM and not _is_aside(name.split("/")[0])]
-    last = [name for name in names if name == f"{_CUBE}/zarr.json"]
+    last = [name for name in names if name == f"{CUBE}/zarr.json"]
     origin.copy_to(target, [name for name in names if name not in last], link)
     origin.copy_to(target, last, link)
     if item is None or origin.read(ITEM) != item:

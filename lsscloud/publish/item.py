@@ -8,7 +8,8 @@ from typing import Any
 import pyproj
 
 from lsscloud import __version__
-from lsscloud.publish.run_folder import CUBE, FORMAT_VERSION, QUICKLOOK, REPORT, UNITS, Written
+from lsscloud.publish.layout import CUBE, FORMAT_VERSION, QUICKLOOK, REPORT, UNITS
+from lsscloud.publish.run_folder import Written
 from lsscloud.storage.folders import Folder
 from lsscloud.tiling.grid import Grid
 

@@ -9,24 +9,17 @@ import numpy as np
 import pyarrow as pa
 
 from lsscloud.evaluation.classes import count_scores
-from lsscloud.hydrology.routing import slope_of
 from lsscloud.hydrology.units import SlopeUnits
 from lsscloud.publish.cube import Cube, Variable
+from lsscloud.publish.layout import CUBE, FORMAT_VERSION, UNITS
 from lsscloud.publish.overview import Overview, decimate
 from lsscloud.publish.pyramid import add_overviews
 from lsscloud.publish.unit_table import SCORE, UnitTable
+from lsscloud.sources.slopes import slope_of
 from lsscloud.tiling.grid import Window
 from lsscloud.tiling.passes import Workspace
 from lsscloud.tiling.rasters import Raster
 from lsscloud.tiling.scratch import Record
-
-FORMAT_VERSION = 1
-CUBE, UNITS, QUICKLOOK, REPORT = (
-    "susceptibility.zarr",
-    "slope_units.parquet",
-    "quicklook.png",
-    "report.html",
-)
 
 _APPLICABILITY = "applicability_"
 _ALWAYS = {

@@ -1,6 +1,7 @@
 """Vector features as a raster that is burned window by window."""
 
 import copy
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,8 @@ import shapely
 
 from lsscloud.kernels.burning import POLYGON, burn
 from lsscloud.tiling.grid import Grid, Window
+from lsscloud.tiling.passes import Workspace
+from lsscloud.tiling.rasters import Layer
 
 
 class Burned:
@@ -70,6 +73,12 @@ class Burned:
             return near._indices(window) >= 0
         return np.append(near._values, np.array(self.fill, self.dtype)).take(near._indices(window))
 
+    def stored(self, work: Workspace, name: str, rim: int = 0) -> Layer:
+        """The same in scratch, burned once. Each task gets only the features near its tile."""
+        layer = work.layer(name, self.dtype, self.fill, rim)
+        work.each_tile(f"burn-{name}", partial(_store, layer), map(self.clipped, work.tiling.tiles))
+        return layer
+
     def _indices(self, window: Window) -> np.ndarray:
         """For each cell, the last part that covers it, or -1."""
         dimensions = shapely.get_dimensions(self._parts)
@@ -98,3 +107,7 @@ class Burned:
             self.all_touched,
         )
         return out
+
+
+def _store(layer: Layer, tile: Window, burned: Burned) -> None:
+    layer.write(tile, burned.read(tile))

@@ -5,9 +5,9 @@ from functools import partial
 import numpy as np
 import shapely
 
-from lsscloud.kernels.slope import slope_degrees
 from lsscloud.kernels.summits import find_summits
 from lsscloud.sources.outlines import Outlines
+from lsscloud.sources.slopes import slope_of
 from lsscloud.tiling.grid import Grid, Tiling, Window
 from lsscloud.tiling.rasters import Raster
 from lsscloud.tiling.streaming import by_tile, stream
@@ -68,12 +68,10 @@ def _summits(shapes: np.ndarray, tiling: Tiling, elevation: Raster) -> np.ndarra
 
 def _summits_in(grid: Grid, elevation: Raster, window: Window, outlines: Outlines) -> np.ndarray:
     surround = elevation.read(window.grown(1))
-    slope = np.empty(window.shape, np.float32)
-    slope_degrees(surround, grid.dx, grid.dy, slope)
     out = np.full((len(outlines.boxes), 4), -np.inf)
     find_summits(
         surround[1:-1, 1:-1].copy(),
-        slope,
+        slope_of(surround, grid),
         window.top,
         window.left,
         outlines.points,

@@ -16,7 +16,7 @@ from lsscloud.sources.conditions import rows_meeting
 from lsscloud.sources.ground import Ground, area_around
 from lsscloud.sources.initiation import cells_under, initiation_cells
 from lsscloud.sources.placing import Placement, locate, name_of, on_grid
-from lsscloud.sources.tables import comparable, plain_name
+from lsscloud.sources.tables import comparable, plain_name, says_absent
 from lsscloud.sources.vectors import read_features
 from lsscloud.tiling.grid import Grid, Tiling
 from lsscloud.tiling.rasters import Raster
@@ -29,7 +29,6 @@ Cells = tuple[np.ndarray, np.ndarray]
 _LABEL_NAME = re.compile(
     "(is|has)?(ls|lsl|lslpts|landslides?|slide|failure|class|label|target|pa|presence|occurrence)"
 )
-_ABSENT = re.compile(r"(no|non|not)[\W_]*(land)?(slide)?|absen(t|ce)|stable")
 #: Past this many trial cells, whatever absences were found must do.
 _MOST_TRIALS = 5_000_000
 _COUNTING_TRIALS = 100_000
@@ -207,7 +206,7 @@ def _presence(features: gpd.GeoDataFrame, options: InventoryOptions, name: str) 
     for column in features.columns:
         if _LABEL_NAME.fullmatch(plain_name(column)) and plain_name(column) not in filtered:
             values = {comparable(value) for value in features[column].dropna().unique()}
-            absent = {value for value in values if value == 0 or _ABSENT.fullmatch(str(value))}
+            absent = set(filter(says_absent, values))
             if len(values) == 2 and len(absent) == 1:
                 mark = str(*values - absent).removesuffix(".0")
                 raise InputError(

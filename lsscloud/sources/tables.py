@@ -4,6 +4,7 @@ import csv
 import io
 import os
 import re
+import unicodedata
 from collections import Counter
 from contextlib import suppress
 from itertools import islice
@@ -24,6 +25,7 @@ _SEPARATORS = "\t;|,"
 _HEAD_ROWS, _HEAD_BYTES = 60, 1_000_000
 _DECODING = {"encoding": "utf-8-sig", "encoding_errors": "backslashreplace"}
 _MISSING = ["", "-", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null"]
+_ABSENT = re.compile(r"(no|non|not)[\W_]*(land)?(slide)?|absen(t|ce)|stable")
 _TRUTH = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 #: For each decimal mark, what a number looks like, with or without groups of thousands.
 _NUMBERS = {
@@ -102,6 +104,18 @@ def comparable(value: Any) -> str | float:
         return float(text)
     except ValueError:
         return _TRUTH.get(text, text)
+
+
+def says_absent(value: Any) -> bool:
+    """Whether a label, such as 0, "no" or "stable", marks a place without a landslide."""
+    return (plain := comparable(value)) == 0 or bool(_ABSENT.fullmatch(str(plain)))
+
+
+def label_text(label: Any) -> str:
+    """A category's name. A code is the same whether it was stored as 4, 4.0 or "4 "."""
+    if isinstance(label, float | np.floating) and label.is_integer():
+        return str(int(label))
+    return unicodedata.normalize("NFC", str(label).strip())
 
 
 def _read_text(data: bytes) -> pd.DataFrame:

@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lsscloud.hydrology.routing import slope_of
 from lsscloud.kernels.cost import spread_costs
+from lsscloud.sources.slopes import slope_of
 from lsscloud.tiling import seams
 from lsscloud.tiling.grid import Tiling, Window
 from lsscloud.tiling.passes import Workspace

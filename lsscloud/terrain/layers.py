@@ -11,6 +11,7 @@ import pandas as pd
 from lsscloud.errors import InputError, nearest
 from lsscloud.sources.aligned import is_raster, open_aligned
 from lsscloud.sources.burning import Burned
+from lsscloud.sources.tables import label_text
 from lsscloud.sources.vectors import read_features
 from lsscloud.terrain.cost import cost_distance
 from lsscloud.terrain.declarations import Declaration
@@ -19,7 +20,7 @@ from lsscloud.terrain.features import raster_tiles, vector_tiles
 from lsscloud.terrain.variables import is_built_in
 from lsscloud.tiling.grid import Grid, Window
 from lsscloud.tiling.passes import Workspace, gather
-from lsscloud.tiling.rasters import Derived, Layer, Raster
+from lsscloud.tiling.rasters import Derived, Raster
 from lsscloud.tiling.scratch import Record
 
 if TYPE_CHECKING:
@@ -86,7 +87,7 @@ def build(work: Workspace, elevation: Raster, opened: Opened) -> Built:
             f"The {layer.what} holds fractions or over {MAX_CATEGORIES:,} values, so they are not "
             "categories. Give it with --continuous."
         )
-    present = [_label(code) if labels is None else labels[int(code)] for code in codes]
+    present = [label_text(code) if labels is None else labels[int(code)] for code in codes]
     attrs = {"long_name": f"{layer.name}, as an index into categories", "categories": present}
     return Built(Derived(partial(_indices, codes), raster), attrs)
 
@@ -102,10 +103,10 @@ def _open(layer: Declaration, grid: Grid) -> Iterator[Opened]:
         yield Opened(layer, features)
         return
     values = features[_column(layer, features)]
-    features = features[["geometry"]].assign(value=values, label=values.map(_label, "ignore"))
+    features = features[["geometry"]].assign(value=values, label=values.map(label_text, "ignore"))
     classes = sorted(set(features["label"].dropna()) - {""})
     if layer.equals is not None:
-        wanted = [_label(value) for value in layer.equals]
+        wanted = [label_text(value) for value in layer.equals]
         for label in set(wanted) - set(classes):
             raise InputError(
                 f"The {layer.what} has no feature whose {layer.column} is {label!r}. "
@@ -141,12 +142,6 @@ def _column(layer: Declaration, features: "gpd.GeoDataFrame") -> Any:
             f"The {layer.what} has no column {layer.column!r}. {nearest(layer.column, columns)}"
         )
     return columns[matches[0]]
-
-
-def _label(value: Any) -> str:
-    """The same text for a class whether it was stored as 4, 4.0 or "4 "."""
-    whole = isinstance(value, float | np.floating) and float(value).is_integer()
-    return str(int(value)) if whole else str(value).strip()
 
 
 def _distance(work: Workspace, elevation: Raster, opened: Opened) -> Built:
@@ -186,14 +181,7 @@ def _burned(work: Workspace, opened: Opened) -> tuple[Raster, list[str] | None]:
                 "Give it with --categories."
             )
     burned = Burned(features, np.asarray(values, np.float32), work.grid, np.nan)
-    out = work.layer(f"layer-{layer.name}", np.float32, np.nan)
-    pieces = (burned.clipped(tile) for tile in work.tiling.tiles)
-    work.each_tile(f"burn-{layer.name}", partial(_burn, out), pieces)
-    return out, list(labels)
-
-
-def _burn(out: Layer, tile: Window, burned: Raster) -> None:
-    out.write(tile, burned.read(tile))
+    return burned.stored(work, f"layer-{layer.name}"), list(labels)
 
 
 def _aligned(work: Workspace, layer: Declaration) -> tuple[Raster, None]:

@@ -10,6 +10,7 @@ from lsscloud.errors import DestinationError
 from lsscloud.evaluation.classes import NAMES
 from lsscloud.options.computing import ComputeOptions
 from lsscloud.publish.exports import Classes, style_of, unit_style, write_cog, write_geopackage
+from lsscloud.publish.layout import ITEM
 from lsscloud.storage.files import drafting
 from lsscloud.storage.folders import Folder, failing_to
 from lsscloud.tiling import cluster
@@ -93,7 +94,7 @@ def _require_free(folder: Folder, names: list[str], overwrite: bool) -> None:
         if folder.fs.isfile(folder.path):
             raise DestinationError(f"{folder.url} is a file. Give a folder.")
         present = folder.names()
-    if "item.json" in present:
+    if ITEM in present:
         raise DestinationError(
             f"{folder.url} holds a run, which stays as it is. Give another folder."
         )

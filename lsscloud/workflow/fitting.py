@@ -7,6 +7,7 @@ import numpy as np
 
 from lsscloud import __version__
 from lsscloud.errors import InputError, redact
+from lsscloud.evaluation.classes import LANDSLIDE_SHARES
 from lsscloud.evaluation.metrics import Tally, roc_auc
 from lsscloud.models import slope_relief
 from lsscloud.models.applicability import Applicability
@@ -24,8 +25,6 @@ from lsscloud.sources.tables import read_table
 from lsscloud.tiling.cluster import computing
 from lsscloud.tiling.progress import stage
 
-#: The share of held-out landslides at or above the start of low, moderate, high and very high.
-CLASS_SHARES = (0.98, 0.90, 0.75, 0.50)
 #: What a sample table's ``attrs`` can say of the ground that it came from, and the defaults.
 _GROUND = {"cell_size_m": None, "crs": None, "stream_area_m2": None, "by": "cell"}
 
@@ -160,5 +159,5 @@ def _class_breaks(kind: str, held_out: np.ndarray) -> dict[str, Any]:
     # The threshold's score is a share of a block, which a landslide's own cell does not give.
     if kind == "slope_relief":
         return {"scores": [0.2, 0.4, 0.6, 0.8], "landslide_shares": None}
-    breaks = np.nanquantile(held_out, 1 - np.array(CLASS_SHARES), method="lower")
-    return {"scores": breaks.tolist(), "landslide_shares": list(CLASS_SHARES)}
+    breaks = np.nanquantile(held_out, 1 - np.array(LANDSLIDE_SHARES), method="lower")
+    return {"scores": breaks.tolist(), "landslide_shares": list(LANDSLIDE_SHARES)}

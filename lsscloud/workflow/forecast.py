@@ -4,7 +4,7 @@ from typing import Any
 
 from dask.system import CPU_COUNT
 
-from lsscloud.options.mapping import DEFAULT_STREAM_AREA_M2, LEAST_STREAM_CELLS
+from lsscloud.hydrology.routing import stream_threshold
 from lsscloud.tiling.grid import Tiling
 from lsscloud.tiling.seams import node_count
 from lsscloud.workflow.pipeline_steps import Steps
@@ -24,8 +24,7 @@ def forecast(steps: Steps) -> dict[str, Any]:
     thread = _THREAD_BYTES_A_CELL * min(tiling.chunk**2, cells)
     threads = plan.computing.workers or CPU_COUNT
     is_local = not (steps.computing.scheduler or "gateway" in steps.pipeline.table("cluster"))
-    stream_cells = (plan.options.stream_area or DEFAULT_STREAM_AREA_M2) / grid.cell_area_m2
-    links = round(cells / (2 * max(stream_cells, LEAST_STREAM_CELLS)))
+    links = round(cells / (2 * stream_threshold(grid, plan.options.stream_area)))
     a_link = _HALF_BASIN_BYTES_A_LINK if plan.options.units == "half-basins" else _BYTES_A_LINK
     solves = _PROCESS_BYTES + max(_BYTES_A_SEAM_CELL * node_count(tiling), a_link * links)
     return {

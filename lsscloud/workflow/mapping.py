@@ -17,9 +17,10 @@ from lsscloud.evaluation.classes import M2_PER_KM2, class_tables
 from lsscloud.publish import destination
 from lsscloud.publish.cube import open_rasters
 from lsscloud.publish.item import make_item, record_sizes
+from lsscloud.publish.layout import CUBE, ITEM, QUICKLOOK, REPORT, UNITS
 from lsscloud.publish.quicklook import draw_quicklook
 from lsscloud.publish.report import render_report
-from lsscloud.publish.run_folder import CUBE, QUICKLOOK, REPORT, UNITS, Maps, Written, write_maps
+from lsscloud.publish.run_folder import Maps, Written, write_maps
 from lsscloud.publish.unit_table import read_batches
 from lsscloud.storage.folders import Folder, failing_to
 from lsscloud.tiling import cluster
@@ -154,7 +155,7 @@ def build_run(plan: Plan, scratch: Folder, folder: Folder) -> None:
         for name, content in zip(jobs, pictures, strict=True):
             folder.write(name, content)
         record_sizes(item, folder)
-        folder.write(destination.ITEM, json.dumps(item, indent=1, allow_nan=False).encode())
+        folder.write(ITEM, json.dumps(item, indent=1, allow_nan=False).encode())
 
 
 def _summary(plan: Plan, maps: Maps, written: Written) -> dict[str, Any]:

@@ -8,9 +8,12 @@ from typing import Any
 
 from lsscloud.options.computing import ComputeOptions
 from lsscloud.options.reading import DemOptions
-from lsscloud.publish.destination import ITEM, default_scratch
+from lsscloud.options.terrain import LayerOptions
+from lsscloud.publish.destination import default_scratch
+from lsscloud.publish.layout import ITEM
 from lsscloud.sources.dem import open_dem
 from lsscloud.storage.folders import Folder, failing_to
+from lsscloud.terrain.declarations import declarations
 from lsscloud.workflow.fingerprint import content_of, digest, recorded
 from lsscloud.workflow.pipeline_file import Pipeline, Table
 from lsscloud.workflow.plan import Plan
@@ -151,8 +154,8 @@ class Steps:
 
     @property
     def _layer_files(self) -> list[str]:
-        groups = self.pipeline.table("layers").values()
-        return sorted(layer["source"].partition("#")[0] for layers in groups for layer in layers)
+        layers = declarations(LayerOptions.parse(self.pipeline.table("layers")))
+        return sorted(layer.source for layer in layers)
 
     def _computing(self, out: str | None) -> Table:
         """For a step on the cluster that is open already, with scratch that its workers reach."""

@@ -13,8 +13,8 @@ import xarray as xr
 from lsscloud.errors import InputError
 from lsscloud.publish import destination
 from lsscloud.publish.cube import StoredRaster, open_rasters
+from lsscloud.publish.layout import CUBE, FORMAT_VERSION, ITEM, UNITS
 from lsscloud.publish.overview import Overview, read_overview
-from lsscloud.publish.run_folder import CUBE, FORMAT_VERSION, UNITS
 from lsscloud.publish.unit_table import read_batches
 from lsscloud.storage.folders import Folder
 from lsscloud.tiling.grid import Grid
@@ -101,7 +101,7 @@ def open_run(url: "str | os.PathLike[str] | Run") -> Run:
     if isinstance(url, Run):
         return url
     folder = Folder(destination.locate_run(os.fspath(url)))
-    item = folder.read_json(destination.ITEM) or {}
+    item = folder.read_json(ITEM) or {}
     version = item["properties"].get("lsscloud:format_version")
     if version != FORMAT_VERSION:
         raise InputError(

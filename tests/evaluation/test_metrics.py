@@ -5,7 +5,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import metrics as reference
 
-from lsscloud.evaluation.metrics import Tally, delong, placements, roc_auc, skill
+from lsscloud.evaluation.metrics import Tally, placements, roc_auc
+
+
+def delong(labels, first, second):
+    return (placements(labels, first) - placements(labels, second)).test()
 
 
 def tied_sample(seed, size=60):
@@ -88,7 +92,8 @@ def test_skill_equals_scikit_learns(seed):
         "specificity": reference.recall_score(~labels, ~called),
         "f1": reference.f1_score(labels, called),
     }
-    found = skill(labels, scores)
+    tally = Tally.of(scores, labels)
+    found = {"auc": tally.auc, "brier": tally.brier} | tally.at_threshold()
     assert {name: found[name] for name in expected} == pytest.approx(expected)
 
 

@@ -10,8 +10,9 @@ from hypothesis import strategies as st
 
 import lsscloud
 from lsscloud.hydrology.heights import stream_relation
-from lsscloud.hydrology.routing import route, slope_of
+from lsscloud.hydrology.routing import route
 from lsscloud.options.computing import ComputeOptions
+from lsscloud.sources.slopes import slope_of
 from lsscloud.tiling.grid import Grid
 from lsscloud.tiling.passes import workspace
 from tests.hydrology import twins

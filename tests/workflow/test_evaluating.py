@@ -8,7 +8,8 @@ from sklearn.metrics import roc_auc_score
 
 import lsscloud
 from lsscloud.cli import main
-from lsscloud.evaluation.metrics import delong, skill
+from lsscloud.evaluation.metrics import Tally
+from tests.evaluation.test_metrics import delong
 from tests.runs import DEM, GRID, MAPPED, landslides, made_up_run, points
 
 
@@ -42,7 +43,8 @@ def test_cell_scores_are_those_of_the_whole_array(result, cells, kind):
     assert found["auc_assessed"] == pytest.approx(roc_auc_score(assessed.failed, assessed[kind]))
     if kind == "slope":
         scores = scores.rank(pct=True)
-    plain = skill(rows.failed, scores)
+    tally = Tally.of(scores, rows.failed)
+    plain = {"emd": tally.emd} | tally.at_threshold()
     for name in ("emd", "recall", "specificity"):
         assert found[name] == pytest.approx(plain[name], abs=2e-3 if kind == "slope" else 1e-12)
     balanced = (scores - rows.failed).pow(2).groupby(rows.failed).mean().mean()
@@ -147,18 +149,20 @@ def test_landslides_that_share_a_cell_each_count(result):
 
 
 @pytest.mark.parametrize(
-    ("area", "slope_auc", "in_buffer"),
+    ("area", "auc", "slope_auc", "in_buffer"),
     [
-        ("oregon-scottsburg", 0.58, 0.24),
-        ("pakistan-balakot", 0.68, 0.21),
-        ("swiss-vaud", 0.73, 0.11),
+        ("oregon-scottsburg", 0.651, 0.58, 0.24),
+        ("pakistan-balakot", 0.569, 0.68, 0.21),
+        ("swiss-vaud", 0.599, 0.73, 0.11),
     ],
 )
-def test_real_inventories_give_the_figures_of_a_plain_script(data, area, slope_auc, in_buffer):
-    run = lsscloud.map_susceptibility(data / area / "dem.tif", stream_area=150_000)
+def test_real_inventories_give_the_figures_of_a_plain_script(data, area, auc, slope_auc, in_buffer):
+    """`auc` is from topotoolbox's routing, SciPy's buffer and scikit-learn's metric."""
+    run = lsscloud.map_susceptibility(data / area / "dem.tif", stream_area=150_000, domains="none")
     whole = gpd.GeoSeries([shapely.box(*run.grid.bounds)], crs=run.grid.crs)
     result = lsscloud.evaluate(run, data / area / "landslides.gpkg", mapped_area=whole)
     missed = result["models"]["morphometric"]["landslides_not_assessed"]
+    assert result.table().auc["morphometric"] == pytest.approx(auc, abs=0.002)
     assert result.table().auc["slope"] == pytest.approx(slope_auc, abs=0.01)
     assert missed / result["inventory"]["used"] == pytest.approx(in_buffer, abs=0.02)
 

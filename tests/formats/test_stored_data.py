@@ -1,0 +1,39 @@
+"""Each archive holds a run, models and a pipeline file of one format version, on made-up hills.
+
+The release that brought the version wrote them. They are never written again.
+"""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import lsscloud
+
+
+@pytest.fixture(params=sorted(Path(__file__).parent.glob("*.zip")), ids=lambda path: path.stem)
+def stored(request, tmp_path):
+    shutil.unpack_archive(request.param, tmp_path)
+    return tmp_path
+
+
+def test_an_old_run_opens_whole(stored):
+    run = lsscloud.open_run(stored / "run")
+    units = run.units.set_index("slope_unit")
+    assert len(units) == run.summary["slope_units"]
+    for kind in run.class_breaks:
+        name = f"susceptibility_{kind}"
+        highest = run.cube[[name, "slope_unit"]].to_dataframe().groupby("slope_unit")[name].max()
+        np.testing.assert_array_equal(units[name], highest)
+    summary = lsscloud.summarize(run, units[["geometry"]])
+    np.testing.assert_array_equal(summary["forest_max"], units["susceptibility_forest"])
+    assert all(map(Path.exists, map(Path, lsscloud.export(run, stored / "gis"))))
+
+
+def test_an_old_pipeline_with_old_models_gives_the_old_scores(stored):
+    (area,) = lsscloud.run_pipeline(stored / "pipeline.toml")["areas"]
+    new, old = lsscloud.open_run(area["run"]).cube, lsscloud.open_run(stored / "run").cube
+    assert len(old) > 10
+    for name in old:
+        np.testing.assert_allclose(new[name], old[name], atol=1e-6, err_msg=name)
