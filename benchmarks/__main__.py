@@ -9,36 +9,43 @@ from benchmarks.timing import Row
 AREAS = {
     "mapping": "The main job",
     "shapes": "The main job on other shapes of input",
-    "interfaces": "Start-up, and each way in",
+    "interfaces": "Start-up, and the main job through each way in",
     "routing": "Flow routing",
     "terrain": "Terrain variables and distances",
     "forest": "The forest",
     "products": "Evaluation and products",
     "production": "Reading, resuming and planning",
+    "ways": "Every command through each way in",
 }
-HEADER = "| Job | lsscloud | Peer | Peer's time | Ratio | Target | Note |\n" + "|---" * 7 + "|"
+COLUMNS = ["Job", "lsscloud", "Peer", "Peer's time", "Ratio", "Target", "Note"]
 
 
-def line(row: Row) -> str:
+def cells(row: Row) -> list[str]:
     target = ""
     if row.target is not None:
         target = f"{row.target:.3g}× {'met' if row.ratio >= row.target else '**missed**'}"
-    times = f"{row.seconds:.3g} s | {row.peer} | {row.peer_seconds:.3g} s"
-    return f"| {row.job} | {times} | {row.ratio:.2f}× | {target} | {row.note} |"
+    ours, peer = f"{row.seconds:.3g} s", f"{row.peer_seconds:.3g} s"
+    return [row.job, ours, row.peer, peer, f"{row.ratio:.2f}×", target, row.note]
+
+
+def line(texts: list[str]) -> str:
+    return f"| {' | '.join(texts)} |"
 
 
 def main(words: list[str]) -> None:
     for area, heading in AREAS.items():
-        jobs = import_module(f"benchmarks.{area}").JOBS
-        jobs = [job for job in jobs if any(w in f"{area}.{job.__name__}" for w in words or [""])]
+        module = import_module(f"benchmarks.{area}")
+        jobs = [j for j in module.JOBS if any(w in f"{area}.{j.__name__}" for w in words or [""])]
+        columns = getattr(module, "COLUMNS", COLUMNS)
         if jobs:
-            print(f"\n## {heading}\n\n{HEADER}")
+            print(f"\n## {heading}\n\n{line(columns)}\n{'|---' * len(columns)}|")
         for job in jobs:
             try:
-                print(line(job()), flush=True)
+                row = job()
             except Exception:  # a missing peer must not cost the rest of a long run
                 traceback.print_exc()
-                print(f"| {area}.{job.__name__} | **failed** |" + " |" * 5, flush=True)
+                row = [f"{area}.{job.__name__}", "**failed**"]
+            print(line(cells(row) if isinstance(row, Row) else row), flush=True)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The same jobs through each way in, and the time it takes to start."""
+"""The main job through each way in, and the time it takes to start."""
 
 import os
 from functools import partial
@@ -7,9 +7,7 @@ from unittest import mock
 import lsscloud
 from benchmarks.inputs import FOLDER, SCOTLAND
 from benchmarks.mapping import CHAIN, chain, cluster
-from benchmarks.timing import DATA, LSSCLOUD, Row, best_of, whole_process
-
-BALAKOT = DATA / "pakistan-balakot"
+from benchmarks.timing import LSSCLOUD, Row, best_of, whole_process
 
 
 def seconds(*arguments, runs=2):
@@ -50,37 +48,6 @@ def map_on_a_scheduler():
     return Row("`map --scheduler`, Scotland, two processes", taken, CHAIN, chain(SCOTLAND)[0])
 
 
-def command_against_function(name, function, *paths, **options):
-    """A command has no peer but its own function, which shows what starting a process adds."""
-    flags = [f"--{option}" for option in options]
-    whole, warm = seconds(name, *paths, *flags), best_of(partial(function, *paths, **options), 1)
-    return Row(f"`{name}`, Balakot, whole process", whole, "the function, warm", warm, None)
-
-
-def train():
-    paths = BALAKOT / "dem.tif", BALAKOT / "landslides.gpkg", FOLDER / "balakot.model"
-    return command_against_function("train", lsscloud.train, *paths, overwrite=True)
-
-
-def balakot_run():
-    return lsscloud.map_susceptibility(BALAKOT / "dem.tif").url
-
-
-def evaluate():
-    paths = balakot_run(), BALAKOT / "landslides.gpkg"
-    return command_against_function("evaluate", lsscloud.evaluate, *paths)
-
-
-def summarize():
-    paths = balakot_run(), BALAKOT / "landslides.gpkg", FOLDER / "summary.parquet"
-    return command_against_function("summarize", lsscloud.summarize, *paths, overwrite=True)
-
-
-def export():
-    paths = balakot_run(), FOLDER / "gis"
-    return command_against_function("export", lsscloud.export, *paths, overwrite=True)
-
-
 JOBS = [
     show_help,
     first_demo,
@@ -88,8 +55,4 @@ JOBS = [
     map_from_python,
     map_from_a_pipeline,
     map_on_a_scheduler,
-    train,
-    evaluate,
-    summarize,
-    export,
 ]

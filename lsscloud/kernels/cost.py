@@ -71,11 +71,14 @@ def _settle(
 ) -> int:
     """Empty the spare list, cheapest first, and return the last bucket used."""
     spare, last = np.uint32(costs.size + _BUCKETS), bucket
-    heap = [(0.0, spare) for _ in range(0)]
+    heap, cost = [(0.0, spare) for _ in range(0)], -1.0
     while True:
         while links[spare, 1] != spare:
             cell = _dequeue(links, spare)
-            heapq.heappush(heap, (costs[cell], cell))
+            if costs[cell] == cost:  # level ground, on which nothing can be cheaper
+                last = max(last, _relax(costs, friction, links, moves, cell, bucket))
+            else:
+                heapq.heappush(heap, (costs[cell], cell))
         if not heap:
             return last
         cost, cell = heapq.heappop(heap)

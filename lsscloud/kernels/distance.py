@@ -91,13 +91,14 @@ def distance_to_sites(
 
     `stretch` is the square of a cell's height over its width `dx`.
     """
-    order = np.argsort(columns * (np.ptp(rows) + 1) + rows)
-    rows, columns = rows[order], columns[order]
+    top = rows.min()
+    sites = np.sort((columns << 32) + (rows - top))
+    rows, columns = (sites & 0xFFFFFFFF) + top, sites >> 32
     opens = np.append(True, columns[1:] != columns[:-1])
     # Going down, a site becomes its column's nearest once past the midpoint from the one above.
     due = np.where(opens, 0, (rows + np.roll(rows, 1)) // 2 + 1).clip(0, shape[0])
     order = np.argsort(due.astype(np.uint16), kind="stable")
-    arrivals = np.column_stack([due, np.cumsum(opens) - 1, rows])[order]
+    arrivals = due[order], (np.cumsum(opens) - 1)[order], rows[order]
     out = np.empty(shape, np.float32)
     _sweep(columns[opens].astype(float), arrivals, stretch, dx, out)
     return out
@@ -105,9 +106,14 @@ def distance_to_sites(
 
 @kernel
 def _sweep(
-    columns: np.ndarray, arrivals: np.ndarray, stretch: float, dx: float, out: np.ndarray
+    columns: np.ndarray,
+    arrivals: tuple[np.ndarray, ...],
+    stretch: float,
+    dx: float,
+    out: np.ndarray,
 ) -> None:
-    """Each of `arrivals` is the row where a site takes over, its column's index and its row."""
+    """`arrivals` has the row where each site takes over, its column's index and its own row."""
+    due, site_columns, site_rows = arrivals
     count, width = columns.size, out.shape[1]
     nearest, heights, hull = np.empty(count), np.empty(count), np.empty((2, count))
     points, earlier = np.empty(count, np.uint64), np.empty(count + 1, np.uint64)
@@ -115,8 +121,8 @@ def _sweep(
     firsts, owners = np.empty(count, np.uint32), np.empty(width + 1, np.uint32)
     squares, xs, ys = np.empty(width), hull[0], hull[1]
     for row in range(out.shape[0]):
-        while arrived < len(arrivals) and arrivals[arrived, 0] == row:
-            nearest[arrivals[arrived, 1]] = arrivals[arrived, 2]
+        while arrived < due.size and due[arrived] == row:
+            nearest[site_columns[arrived]] = site_rows[arrived]
             arrived += 1
         for column in range(count):
             away, place = nearest[column] - row, columns[column]

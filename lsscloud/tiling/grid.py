@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -140,10 +140,7 @@ class Grid:
     def coords(self) -> dict[str, Any]:
         """Cell-centre coordinates and a CF grid mapping, as rioxarray and odc-geo read them."""
         geotransform = " ".join(repr(float(term)) for term in self.transform.to_gdal())
-        # CF cannot state every projection, and pyproj warns of that, but the WKT is whole.
-        with warnings.catch_warnings(action="ignore"):
-            parameters = self.crs.to_cf()
-        reference = parameters | {
+        reference = _cf_parameters(self.wkt) | {
             "crs_wkt": self.wkt,
             "spatial_ref": self.wkt,
             "GeoTransform": geotransform,
@@ -169,6 +166,13 @@ class Grid:
             for name, (array, attrs) in layers.items()
         }
         return xr.Dataset(variables, self.coords())
+
+
+@lru_cache(maxsize=8)
+def _cf_parameters(wkt: str) -> dict[str, Any]:
+    # CF cannot state every projection, and pyproj warns of that, but the WKT is whole.
+    with warnings.catch_warnings(action="ignore"):
+        return pyproj.CRS.from_wkt(wkt).to_cf()
 
 
 def default_chunk(height: int, width: int) -> int:
