@@ -1,10 +1,14 @@
 """The main job: against the peer chain, at ten times the size, and on worker processes."""
 
+import logging
+import os
 import shutil
 import sys
 import uuid
+from contextlib import contextmanager
 from functools import cache, partial
 from pathlib import Path
+from unittest import mock
 
 import rasterio
 from affine import Affine
@@ -66,8 +70,15 @@ def half_basins():
     return Row("Half-basins, Balakot, from Python", halves, "1.5 × catchments", 1.5 * whole, 1)
 
 
+@contextmanager
 def cluster(workers):
-    return Client(n_workers=workers, threads_per_worker=1, host="127.0.0.1", dashboard_address=None)
+    """Dask leaves its workers' settings in the environment, where they would slow the peers."""
+    loopback = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": logging.CRITICAL}
+    with (
+        mock.patch.dict(os.environ),
+        Client(n_workers=workers, threads_per_worker=1, **loopback) as client,
+    ):
+        yield client
 
 
 def worker_processes():

@@ -1,13 +1,9 @@
 """Handing the steps of a pass to Dask: local threads, or the active distributed client."""
 
-import ctypes
-import os
-import platform
 import uuid
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
 from itertools import groupby
 from typing import Any, TypeVar
 
@@ -26,8 +22,6 @@ from lsscloud.tiling.progress import stage
 Result = TypeVar("Result")
 
 _MOST_STEPS_A_TASK, _AHEAD = 32, 2
-#: Parameters of mallopt(3).
-_TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3
 
 
 def compute(
@@ -119,18 +113,5 @@ def _batches(tasks: list[Task], threads: int) -> Iterator[list[Task]]:
 
 
 def _run_batch(batch: bytes, *inputs: Any) -> bytes:
-    _keep_freed_memory()
     tasks, needs = cloudpickle.loads(batch)
     return cloudpickle.dumps([task(dict(zip(needs, inputs, strict=True))) for task in tasks])
-
-
-@cache
-def _keep_freed_memory() -> None:
-    """Let a Dask worker reuse the memory of a tile's arrays.
-
-    Dask has glibc hand every freed array back to the system, and faulting the pages in again
-    doubles the time of a pass.
-    """
-    if "MALLOC_TRIM_THRESHOLD_" in os.environ and platform.libc_ver()[0] == "glibc":
-        for setting, size in ((_MMAP_THRESHOLD, 2**25), (_TRIM_THRESHOLD, 2**27)):
-            ctypes.CDLL(None).mallopt(setting, size)
