@@ -97,14 +97,14 @@ def _describe(outcome: dict[str, Any]) -> str:
     from rich.filesize import decimal as size
 
     (height, width), count = outcome["shape"], outcome["item_count"]
-    worker = outcome["worker_memory_bytes"]
+    worker, tiles = outcome["worker_memory_bytes"], outcome["tiles"]
     lines = [
         f"{area}Planned; nothing was computed or written.",
         f"Items:   {count:,}",
         *(f"  {item}" for item in outcome["items"][:_LISTED_ITEMS]),
         *([f"  and {count - _LISTED_ITEMS:,} more"] if count > _LISTED_ITEMS else []),
         f"Grid:    {width:,} × {height:,} cells of {max(outcome['cell_size_m']):.3g} m in "
-        f"{outcome['crs']}, {outcome['tiles']:,} tiles; resampling: {outcome['resampling']}",
+        f"{outcome['crs']}, {tiles:,} tile{'s' * (tiles > 1)}; resampling: {outcome['resampling']}",
         *(f"Train:   {kind}" for kind in outcome["models_to_train"]),
         f"Read:    {size(outcome['bytes_to_read'])}",
         f"Write:   {size(outcome['bytes_to_write'])} before compression, "

@@ -121,6 +121,6 @@ def failing_to(action: str) -> Iterator[None]:
         raise
     except Exception as error:
         raise DestinationError(
-            f"Cannot {action}: {error or type(error).__name__}. "
+            f"Cannot {action}: {str(error).rstrip('.') or type(error).__name__}. "
             "Check the address, the credentials, the permissions and the free space."
         ) from None

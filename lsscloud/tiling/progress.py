@@ -1,4 +1,4 @@
-"""Progress bars on standard error, one for each pass."""
+"""Progress bars, one for each pass, on standard error or in a notebook."""
 
 import logging
 import time
@@ -7,11 +7,39 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 
 from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+from rich.progress import (
+    BarColumn,
+    MofNCompleteColumn,
+    Progress,
+    TaskID,
+    TextColumn,
+    TimeElapsedColumn,
+)
 
 log = logging.getLogger(__name__)
-
 _bars: ContextVar[Progress | None] = ContextVar("bars", default=None)
+_REDRAW_S = 0.2
+
+
+class _InNotebook(Progress):
+    """Redraws a plain output of the cell, where rich itself would need ipywidgets."""
+
+    def start(self) -> None:
+        from IPython.display import display
+
+        self._output, self._drawn = display({"text/plain": ""}, raw=True, display_id=True), 0.0
+
+    def stop(self) -> None:
+        self._output.update({"text/plain": ""}, raw=True)
+
+    def advance(self, task_id: TaskID, advance: float = 1) -> None:
+        super().advance(task_id, advance)
+        self.refresh()
+
+    def refresh(self) -> None:
+        if time.monotonic() - self._drawn > _REDRAW_S:
+            self._drawn = time.monotonic()
+            self._output.update(self.make_tasks_table(self.tasks))
 
 
 @contextmanager
@@ -29,7 +57,8 @@ def showing(wanted: bool | None) -> Iterator[None]:
         MofNCompleteColumn(),
         TimeElapsedColumn(),
     )
-    with Progress(*columns, console=console, redirect_stdout=False) as bars:
+    kind = _InNotebook if console.is_jupyter else Progress
+    with kind(*columns, console=console, redirect_stdout=False) as bars:
         token = _bars.set(bars)
         try:
             yield
