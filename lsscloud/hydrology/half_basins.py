@@ -6,7 +6,6 @@ on the links of the smallest streams, so the cells are visited only once.
 """
 
 from functools import partial
-from itertools import pairwise
 
 import numpy as np
 
@@ -41,65 +40,95 @@ def _regions(work: Workspace, flow: Flow) -> tuple[Patches, np.ndarray, np.ndarr
     floor = min(_LEAST_CELLS, flow.stream_cells)
     thresholds = [max(flow.stream_cells // divisor, floor) for divisor in _REFINEMENTS]
     links = trace_links(work, flow, thresholds[-1])
-    patches, sums, entry = _split_banks(work, flow, links, thresholds[-1])
+    streams, down = _streams(links, thresholds), links.down
+    patches, is_present, sums, entry = _split_banks(work, flow, links, thresholds[-1])
+    del links  # there are millions, so whatever has served goes at once
+    present = np.flatnonzero(is_present).astype(INDEX)
 
-    area = np.stack([links.size, links.size], axis=1)
-    accumulate(links.down, upstream_first(links.down), area)
-    present = np.flatnonzero(sums[:, 3])
-    link, bank, sums = present // _BANKS, present % _BANKS, sums[present].T.astype(float, order="C")
-    unit = _half_basin(links.down, area[:, 0] >= thresholds[0], entry, link, bank)
-    for threshold, finer in pairwise(thresholds):
+    unit = _ranks(_half_basin(down, streams[0], entry, present))
+    for threshold, finer in zip(thresholds, streams[1:], strict=False):
         east, north, length, size = (np.bincount(unit, values) for values in sums)
-        mixed = np.hypot(east, north) < (1 - VARIANCE_LIMIT) * length
-        split = np.flatnonzero((mixed & (size >= threshold))[unit])
-        parts = _half_basin(links.down, area[:, 0] >= finer, entry, link[split], bank[split])
-        unit[split] = size.size + np.unique(unit[split] << 33 | parts, return_inverse=True)[1]
+        split = ((np.hypot(east, north) < (1 - VARIANCE_LIMIT) * length) & (size >= threshold))[
+            unit
+        ]
+        pairs = unit[split].astype(np.uint64) << 32 | _half_basin(
+            down, finer, entry, present[split]
+        )
+        order = np.argsort(pairs)
+        pairs.sort()
+        renamed = np.empty(order.size, INDEX)
+        renamed[order] = np.cumsum(np.append(True, pairs[1:] != pairs[:-1]), dtype=INDEX)
+        unit[split] = size.size + renamed
+        del pairs, order
 
     # Numbered by their first patches, units run from north to south as the links do.
-    first = np.full(unit.max(initial=0) + 1, unit.size)
-    np.minimum.at(first, unit, np.arange(unit.size))
-    region = np.zeros(_BANKS * links.size.size, np.int64)
-    region[present] = np.cumsum(first[unit] == np.arange(unit.size))[first[unit]]
-    sizes = np.bincount(region[present], sums[3], minlength=1).astype(np.int64)
-    return patches, region, sizes
+    first = np.full(unit.max(initial=0) + 1, unit.size, INDEX)
+    np.minimum.at(first, unit, np.arange(unit.size, dtype=INDEX))
+    region = np.zeros(is_present.size, np.int32)
+    region[is_present] = unit = _ranks(first[unit]) + 1
+    return patches, region, np.bincount(unit, sums[3], minlength=1).astype(np.int64)
+
+
+def _streams(links: Links, thresholds: list[int]) -> list[np.ndarray]:
+    """For each threshold, which links drain at least that many cells."""
+    area = np.stack([links.size, links.size], axis=1)
+    accumulate(links.down, upstream_first(links.down), area)
+    return [area[:, 0] >= threshold for threshold in thresholds]
+
+
+def _ranks(values: np.ndarray) -> np.ndarray:
+    """The place of each of `values` among the distinct ones, without sorting."""
+    occurs = np.zeros(values.max(initial=0) + 1, bool)
+    occurs[values] = True
+    return take(np.cumsum(occurs, dtype=INDEX), values) - INDEX(1)
 
 
 def _half_basin(
-    down: np.ndarray, is_stream: np.ndarray, entry: np.ndarray, link: np.ndarray, bank: np.ndarray
+    down: np.ndarray, is_stream: np.ndarray, entry: np.ndarray, patches: np.ndarray
 ) -> np.ndarray:
     """The half-basin of each patch when only the links in `is_stream` count as streams."""
     itself = np.arange(down.size, dtype=INDEX)
-    feeders = np.bincount(down[is_stream & (down != itself)], minlength=down.size)
+    feeders = np.bincount(down[is_stream & (down != itself)], minlength=down.size).astype(np.uint8)
     whole_link = np.where(is_stream & (feeders[down] == 1), down, itself)
     last_gully = np.where(is_stream[down], itself, down)
     find_roots(whole_link)
     find_roots(last_gully)
-    gully = last_gully[link]
-    met = np.where(is_stream[link], link, down[gully])
-    gully_bank = np.where(feeders[met] > 0, entry[gully], HEAD)
-    return _BANKS * whole_link[met].astype(np.int64) + np.where(is_stream[link], bank, gully_bank)
+    met = np.where(is_stream, itself, take(down, last_gully))
+    gully_bank = np.where(feeders[met] > 0, entry[last_gully], np.uint8(HEAD))
+    link, bank = np.divmod(patches, INDEX(_BANKS))
+    return _BANKS * take(whole_link[met], link) + np.where(is_stream[link], bank, gully_bank[link])
 
 
 def _split_banks(
     work: Workspace, flow: Flow, links: Links, threshold: int
-) -> tuple[Patches, np.ndarray, np.ndarray]:
-    """A patch for each bank of each link, its sums, and the bank on which each link joins."""
+) -> tuple[Patches, np.ndarray, np.ndarray, np.ndarray]:
+    """A patch for each bank of each link, which have cells, their sums, and each link's entry.
+
+    The entry is the bank on which a link joins the next.
+    """
     task = partial(_label_banks, work, flow, links.patches.name, threshold)
     found = work.each_tile("split-banks", task)
     roots = seams.drainage(work.tiling, found)
     find_roots(roots)
     seam_bank = seams.join(work.tiling, found, "bank")[roots]
-
-    tables, sums = [], np.zeros((_BANKS * links.size.size, 4), np.int64)
+    entry = gather(found, "entry").astype(np.uint8)[np.argsort(gather(found, "last_cells"))]
+    tables, is_present = [], np.zeros(_BANKS * links.size.size, bool)
     for tile, link_of, summary in zip(work.tiling.tiles, links.patches.tables, found, strict=True):
         banks = np.tile(np.arange(_BANKS, dtype=INDEX), (link_of.size, 1))
         nodes = seams.ring(work.tiling, tile).nodes
         banks[1 : 1 + nodes.size, UPSTREAM] = seam_bank[nodes]
         tables.append(((_BANKS * link_of[:, None] + banks) * (link_of[:, None] > 0)).ravel())
-        np.add.at(sums, tables[-1][summary["labels"]], summary["sums"])
-    sums[0] = 0
-    entry = gather(found, "entry")[np.argsort(gather(found, "last_cells"))]
-    return Patches(work, "banks", tables), sums, np.insert(entry, 0, HEAD)
+        is_present[tables[-1][summary["labels"]]] = True
+    is_present[0] = False
+    # Place 0 takes what has no land. The sums are whole numbers, which a float adds exactly.
+    place = np.cumsum(is_present, dtype=INDEX)
+    sums = np.zeros((4, place[-1] + 1))
+    for table in reversed(tables):
+        summary = found.pop()
+        own = place[table[summary["labels"]]]
+        for total, part in zip(sums, summary["sums"].T.astype(float), strict=True):
+            np.add.at(total, own, part)
+    return Patches(work, "banks", tables), is_present, sums[:, 1:], np.insert(entry, 0, HEAD)
 
 
 def _label_banks(work: Workspace, flow: Flow, name: str, threshold: int, tile: Window) -> Record:

@@ -36,7 +36,9 @@ class SlopeUnits:
 def catchments(work: Workspace, flow: Flow, links: Links | None = None) -> SlopeUnits:
     """The catchments of stream links, numbered in the row-major order of their outlets."""
     links = links or trace_links(work, flow, flow.stream_cells)
-    return from_regions(work, flow, links.patches, np.arange(links.size.size), links.size)
+    return from_regions(
+        work, flow, links.patches, np.arange(links.size.size, dtype=np.int32), links.size
+    )
 
 
 def from_regions(
@@ -44,7 +46,7 @@ def from_regions(
 ) -> SlopeUnits:
     """Units from the `region` of each patch and the regions' `sizes`, once slivers have joined."""
     least = math.ceil(SLIVER_SHARE * flow.stream_cells)
-    signed = np.where(sizes[region] < least, -region, region)
+    signed = np.where((sizes < least)[region], -region, region)
     task = partial(_sliver_borders, work.scratch, patches.name)
     borders = work.each_tile("find-slivers", task, patches.regions(signed))
 
@@ -57,7 +59,8 @@ def from_regions(
     join_slivers(starts, neighbours, weights, sizes.copy(), least, parent)
 
     kept = (parent == np.arange(sizes.size)) & (sizes > 0)
-    layer = patches.paint(work.layer("units", np.int32, 0, rim=1), np.cumsum(kept)[parent][region])
+    ids = np.cumsum(kept, dtype=np.int32)[parent]
+    layer = patches.paint(work.layer("units", np.int32, 0, rim=1), ids[region])
     return SlopeUnits(layer, np.arange(1, kept.sum() + 1, dtype=np.int32))
 
 

@@ -12,7 +12,7 @@ from lsscloud.workflow.pipeline_steps import Steps
 # Rough figures for the morphometric model; docs/architecture.md explains the global solves.
 _CUBE_BYTES_A_VALUE, _SCRATCH_BYTES_A_CELL = 4, 20
 _PROCESS_BYTES, _THREAD_BYTES_A_CELL = 500 * 2**20, 150
-_BYTES_A_SEAM_CELL, _BYTES_A_LINK, _HALF_BASIN_BYTES_A_LINK = 80, 100, 2400
+_BYTES_A_SEAM_CELL, _BYTES_A_LINK, _HALF_BASIN_BYTES_A_LINK = 80, 100, 900
 
 
 def forecast(steps: Steps) -> dict[str, Any]:
