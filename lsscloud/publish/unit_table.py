@@ -20,6 +20,7 @@ from lsscloud.kernels.grouping import group_by, run_starts
 from lsscloud.kernels.outlines import UNIT_SHIFT
 from lsscloud.publish.polygons import assemble, corners_of
 from lsscloud.publish.row_groups import join_row_groups
+from lsscloud.storage.folders import failing_to
 from lsscloud.tiling.grid import Grid, Window
 from lsscloud.tiling.passes import Workspace, gather
 from lsscloud.tiling.scheduling import in_order
@@ -82,13 +83,14 @@ class UnitTable:
         plan = self._shuffle.plan(self.work.tiling, summaries)
         jobs = {str(batch): partial(self._encode, batch, keys) for batch, keys in plan.items()}
         self.work.run("encode-units", jobs)
+        self._shuffle.discard()
         reads = [partial(self.work.scratch.get, f"row-groups/{batch}") for batch in plan]
-        with fsspec.open(url, "wb") as file:
-            join_row_groups(
-                (part["file"].tobytes() for part in in_order("write-units", reads)), file
-            )
-        with fsspec.open(url) as file:
-            return pq.read_schema(file)
+        parts = (part["file"].tobytes() for part in in_order("write-units", reads))
+        with failing_to(f"write {url}"):
+            with fsspec.open(url, "wb") as file:
+                join_row_groups(parts, file)
+            with fsspec.open(url) as file:
+                return pq.read_schema(file)
 
     @property
     def _shuffle(self) -> Shuffle:

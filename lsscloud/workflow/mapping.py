@@ -95,11 +95,7 @@ def staged_run(plan: Plan, out: str) -> Iterator[str]:
     Finished tiles of the same fingerprint are reused. The scratch goes once the block ends well,
     or the input proves bad; after any other failure it stays for the next try.
     """
-    chosen = plan.computing.scratch
-    if chosen is None:
-        parent = Folder(destination.default_scratch(out))
-    else:
-        parent = Folder(chosen) / f"lsscloud-{digest(Folder(out).url)}"
+    parent = scratch_for(plan, out)
     name = f"{plan.fingerprint}-{Tiling.of(plan.grid, plan.computing.chunk).chunk}"
     with failing_to(f"use the scratch folder {parent.url}"):
         for stale in parent.names() - {name}:
@@ -118,6 +114,13 @@ def staged_run(plan: Plan, out: str) -> Iterator[str]:
         raise
     scratch.clear()
     parent.remove()
+
+
+def scratch_for(plan: Plan, out: str) -> Folder:
+    """The folder that holds the scratch of any run to `out`, and nothing else."""
+    if (chosen := plan.computing.scratch) is None:
+        return Folder(destination.default_scratch(out))
+    return Folder(chosen) / f"lsscloud-{digest(Folder(out).url)}"
 
 
 def build_run(plan: Plan, scratch: Folder, folder: Folder) -> None:

@@ -16,9 +16,11 @@ from lsscloud.publish.collection import (
     require_ours,
     write_catalog,
 )
+from lsscloud.publish.destination import SCRATCH
 from lsscloud.publish.lease import holding
-from lsscloud.storage.folders import Folder
+from lsscloud.storage.folders import Folder, failing_to
 from lsscloud.tiling import cluster
+from lsscloud.workflow.mapping import scratch_for, staged_run
 from lsscloud.workflow.pipeline_file import Pipeline, read_pipeline
 from lsscloud.workflow.pipeline_steps import Steps
 
@@ -131,12 +133,14 @@ def _run_area(
     run = None if overwrite else collection.find(fingerprint)
     is_unchanged = run is not None and run == collection.latest
     if run is None:
-        from lsscloud.workflow.mapping import staged_run
-
         start_cluster()
         with staged_run(steps.plan, collection.folder.url) as url:
             item = steps.add_products(Folder(url))
             run = collection.add(Folder(url), item, fingerprint)
+    else:  # a kill may have come between the publishing and the clearing
+        with failing_to(f"clear the scratch of {collection.folder.url}"):
+            scratch_for(steps.plan, collection.folder.url).remove()
+            collection.folder.remove(SCRATCH)
     pruned = collection.point_to(run, steps.pipeline.publishing.keep)
     return {
         "area": steps.area or None,

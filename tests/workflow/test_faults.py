@@ -20,6 +20,7 @@ import lsscloud
 from lsscloud import map_susceptibility, open_run, run_pipeline
 from lsscloud.errors import ClusterError, DestinationError
 from lsscloud.publish import lease
+from lsscloud.storage.folders import Folder
 from lsscloud.tiling.scratch import StoredScratch
 from tests.rasters import four_tiles, stac_item, write_collection
 from tests.servers import FileServer, wait_until
@@ -108,6 +109,19 @@ def test_a_lost_or_corrupt_scratch_chunk_is_made_again(
     assert bits(tmp_path / "maps") == tiles.expected
 
 
+def test_scratch_that_outlived_its_publication_is_cleared_next_time(declare, tmp_path, monkeypatch):
+    def dying(folder):
+        raise Killed
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Folder, "clear", dying)
+        with pytest.raises(Killed):
+            run_pipeline(declare())
+    run_pipeline(declare())
+    assert sorted(os.listdir(tmp_path / "maps")) == ["collection.json", "runs"]
+    assert len(os.listdir(tmp_path / "maps/runs")) == 1
+
+
 def test_tiles_of_another_fingerprint_are_never_resumed(declare, tiles, tmp_path, monkeypatch):
     kill_in_new_passes(monkeypatch, lambda name: name.startswith("verify"))
     with pytest.raises(Killed):
@@ -116,7 +130,7 @@ def test_tiles_of_another_fingerprint_are_never_resumed(declare, tiles, tmp_path
     assert bits(tmp_path / "maps") == tiles.expected
 
 
-@pytest.mark.parametrize("full_at", ["/elevation/", ".zarr/", "/runs/"])
+@pytest.mark.parametrize("full_at", ["/elevation/", ".zarr/", ".parquet", "/runs/"])
 def test_a_full_disk_leaves_the_earlier_run_whole(full_at, declare, tiles, tmp_path, monkeypatch):
     run_pipeline(declare())
 
@@ -132,6 +146,7 @@ def test_a_full_disk_leaves_the_earlier_run_whole(full_at, declare, tiles, tmp_p
         for owner, name in (
             (LocalFileSystem, "pipe_file"),
             (LocalFileSystem, "get_file"),
+            (LocalFileSystem, "open"),
             (os, "link"),
         ):
             patch.setattr(owner, name, filling(getattr(owner, name)))
