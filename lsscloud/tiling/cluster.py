@@ -36,16 +36,22 @@ def computing(options: ComputeOptions) -> Iterator[None]:
         yield
 
 
+def scheduler() -> Any:
+    """The function that Dask would compute with."""
+    # Asking Dask imports distributed, which is slow, and without which there can be no client.
+    if "distributed" not in sys.modules and dask.config.get("scheduler", None) is None:
+        return named_schedulers["threads"]
+    return get_scheduler() or named_schedulers["threads"]
+
+
 def active_client() -> Any:
     """The distributed client that Dask would compute on, if any."""
-    if "distributed" not in sys.modules:
-        return None
-    return getattr(get_scheduler(), "__self__", None)
+    return getattr(scheduler(), "__self__", None)
 
 
 def shares_memory() -> bool:
     """Whether tasks run in this process."""
-    return get_scheduler() in (None, named_schedulers["threads"], named_schedulers["sync"])
+    return scheduler() in (named_schedulers["threads"], named_schedulers["sync"])
 
 
 @contextmanager

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import cloudpickle
 import dask
 import dask.array as da
-from dask.base import get_scheduler, named_schedulers
+from dask.base import named_schedulers
 from dask.callbacks import Callback
 from dask.system import CPU_COUNT
 from dask.task_spec import Task, TaskRef
@@ -64,7 +64,7 @@ def in_order(name: str, jobs: Sequence[Callable[[], Result]]) -> Iterator[Result
 
 
 def _compute_here(graph: dict, tasks: list[Task], advance: Callable[[], None]) -> list[Any]:
-    get, own = get_scheduler() or named_schedulers["threads"], {task.key: task for task in tasks}
+    get, own = cluster.scheduler(), {task.key: task for task in tasks}
     # Dask's own pool would let the other steps run on after a failure, writing to scratch while it
     # is cleared. Leaving this block waits for them.
     with (
