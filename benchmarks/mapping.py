@@ -10,6 +10,7 @@ from functools import cache, partial
 from pathlib import Path
 from unittest import mock
 
+import psutil
 import rasterio
 from affine import Affine
 from distributed import Client
@@ -61,6 +62,12 @@ def ten_times():
     return Row("`map`, 480 M cells", seconds, "11 × 48 M cells", 11 * small, 1, f"{memory:.2f} GiB")
 
 
+def half_basins_of_scotland():
+    seconds, memory = command(SCOTLAND, "--units", "half-basins")
+    job = "`map --units half-basins`, Scotland"
+    return Row(job, seconds, CHAIN, chain(SCOTLAND)[0], note=f"{memory:.2f} GiB")
+
+
 def half_basins():
     dem = DATA / "pakistan-balakot" / "dem.tif"
     whole, halves = (
@@ -85,14 +92,18 @@ def worker_processes():
     def on_cluster(workers):
         with cluster(workers):
             lsscloud.demo(chunk=100)  # so that every worker has loaded its kernels
-            out = FOLDER / f"cluster-{workers}"
+            out, before = FOLDER / f"cluster-{workers}", psutil.cpu_times()
             seconds = best_of(partial(lsscloud.map_susceptibility, dem, out), 1)
+            stolen = getattr(psutil.cpu_times(), "steal", 0) - getattr(before, "steal", 0)
         shutil.rmtree(out)
-        return seconds
+        return seconds, stolen / psutil.cpu_count()
 
     dem, job = copies(10), "`map_susceptibility`, 480 M cells, two worker processes"
-    note = "the scheduler and the solves share the two cores"
-    return Row(job, on_cluster(2), "one worker process", on_cluster(1), 1.7, note)
+    # In turns, so that both meet the same spells of a busy machine.
+    turns = [(on_cluster(2), on_cluster(1)) for _ in range(2)]
+    two, one = map(min, zip(*turns, strict=True))
+    note = f"the host withheld the cores for {two[1]:.1f} s, and {one[1]:.1f} s of the peer's time"
+    return Row(job, two[0], "one worker process", one[0], 1.7, note)
 
 
-JOBS = [scotland, ten_times, half_basins, worker_processes]
+JOBS = [scotland, ten_times, half_basins, half_basins_of_scotland, worker_processes]

@@ -113,9 +113,17 @@ def read_on_workers() -> Row:
 
         prompt = best_of(route, 2)
         server.latency_s = LATENCY_S
-        slow, note = best_of(route, 2), f"{server.bytes_sent() / needed:.2f}× the files' bytes"
+        slow, count = best_of(route, 2), len(server.requests)
+        note = (
+            f"{prompt:.2f} s without latency; {server.bytes_sent() / needed:.3f}× the files' bytes"
+        )
     return Row(
-        "`route_flow` on the same, two worker processes", slow, "no latency", prompt, None, note
+        "`route_flow` on the same, two worker processes",
+        slow,
+        f"its {count} requests in turn",
+        prompt + count * LATENCY_S,
+        None,
+        note,
     )
 
 

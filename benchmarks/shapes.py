@@ -7,8 +7,10 @@ import numpy as np
 import rasterio
 import shapely
 
+import lsscloud
 from benchmarks.inputs import FOLDER, highlands, written
 from benchmarks.mapping import CHAIN, chain, command
+from benchmarks.production import copernicus_tiles
 from benchmarks.timing import DATA, Row
 
 SIDE = 4096
@@ -54,6 +56,17 @@ def whole_metres():
     return against_chain("4096² of integers at 90 m", written("integers", cells, 90.0))
 
 
+def geographic_tiles():
+    (folder := FOLDER / "degrees").mkdir()
+    copernicus_tiles(folder)
+    projected = written("projected", lsscloud.open_dem(folder).values, 30.0)
+    seconds, memory = command(folder)
+    note = f"{memory:.2f} GiB; the peer is handed the DEM ready projected"
+    return Row(
+        "`map`, four geographic tiles, 23 M cells", seconds, CHAIN, chain(projected)[0], 2, note
+    )
+
+
 def mostly_sea():
     cells = highlands()
     return against_chain("4096², 90% sea", written("sea", np.where(cells > 560, cells, np.nan)))
@@ -82,4 +95,14 @@ def many_units():
     return against_chain("4096², a million unit polygons", path, "--units", lattice(1000))
 
 
-JOBS = [tiny, lidar, whole_metres, mostly_sea, one_flat, long_and_thin, many_domains, many_units]
+JOBS = [
+    tiny,
+    lidar,
+    whole_metres,
+    geographic_tiles,
+    mostly_sea,
+    one_flat,
+    long_and_thin,
+    many_domains,
+    many_units,
+]

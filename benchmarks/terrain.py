@@ -13,18 +13,18 @@ import xarray as xr
 from rasterio.features import rasterize
 
 import lsscloud
+from benchmarks import inputs
 from benchmarks.inputs import SCOTLAND
 from benchmarks.timing import LSSCLOUD, Row, best_of, whole_process
 from lsscloud.tiling.grid import Grid
+from tests.terrains import as_dem
 
 RADII = (7, 11, 21)
 
 
 def highlands(size: int) -> xr.DataArray:
     """A square of real terrain, in memory."""
-    dem = lsscloud.open_dem(SCOTLAND)
-    top, left = ((length - size) // 2 for length in dem.shape)
-    return dem[top : top + size, left : left + size].compute()
+    return as_dem(inputs.highlands(size), 50.0)
 
 
 def roads(dem: xr.DataArray, count: int) -> gpd.GeoSeries:
@@ -46,6 +46,7 @@ def ours(
         )
 
 
+@np.errstate(all="ignore")
 def opencv_maxwell(dem: xr.DataArray, curvatures: bool = True) -> list[np.ndarray]:
     """The paper's variables from OpenCV filters and NumPy, with no care for edges or nodata."""
     import cv2
@@ -95,6 +96,19 @@ def maxwell_against_opencv() -> Row:
     return Row(job, seconds, "OpenCV and NumPy", peer, 2.5, f"{rate:.1f} M cells/s")
 
 
+def _maxwell_on(name: str, dem: xr.DataArray) -> Row:
+    seconds, peer = ours(dem, "maxwell", runs=8), best_of(lambda: opencv_maxwell(dem), 5)
+    return Row(f"The 32 `maxwell` variables, {name}, one thread", seconds, "OpenCV and NumPy", peer)
+
+
+def maxwell_on_a_small_area() -> Row:
+    return _maxwell_on("300²", highlands(300))
+
+
+def maxwell_on_a_strip() -> Row:
+    return _maxwell_on("128 × 4096", highlands(4096)[:128].copy())
+
+
 def maxwell_against_saga() -> Row:
     dem = highlands(640)
     with tempfile.TemporaryDirectory() as folder:
@@ -123,34 +137,58 @@ def maxwell_on_two_threads() -> Row:
     )
 
 
-def euclidean_distance() -> Row:
+def _distance(count: int, peer_burns: bool) -> Row:
     import cv2
 
     cv2.setNumThreads(1)
     dem = highlands(4096)
-    lines, grid = roads(dem, 40), Grid.of(dem)
-    # The peer is handed its cells ready burned.
-    burned = rasterize(lines, grid.shape, transform=grid.transform, all_touched=True)
-    clear = (burned == 0).astype(np.uint8)
+    lines, grid = roads(dem, count), Grid.of(dem)
+
+    def burn() -> np.ndarray:
+        settings = {"fill": 1, "default_value": 0, "dtype": "uint8", "all_touched": True}
+        return rasterize(lines, grid.shape, transform=grid.transform, **settings)
+
+    clear = burn()
     peer = best_of(lambda: cv2.distanceTransform(clear, cv2.DIST_L2, cv2.DIST_MASK_PRECISE))
     seconds = ours(dem, [], distance_to={"roads": lines})
-    return Row("Distance to 40 roads, 4096², one thread", seconds, "OpenCV", peer, 2)
+    job = f"Distance to {count} roads, 4096², one thread"
+    if peer_burns:
+        return Row(job, seconds, "rasterio and OpenCV", best_of(burn) + peer)
+    return Row(job, seconds, "OpenCV", peer, note="The peer is handed its cells ready burned")
 
 
-def cost_distance() -> Row:
+def distance_to_few_roads() -> Row:
+    return _distance(40, peer_burns=False)
+
+
+def distance_to_many_roads() -> Row:
+    return _distance(400, peer_burns=True)
+
+
+def _cost_distance(job: str, dem: xr.DataArray, features: gpd.GeoSeries) -> Row:
     from xrspatial import cost_distance as spread
 
-    dem = highlands(2048)
-    lines, grid = roads(dem, 10), Grid.of(dem)
+    grid = Grid.of(dem)
     # The peer is handed its inputs ready made. It takes a friction of 0 for a barrier.
     friction = lsscloud.terrain_variables(dem, "slope").slope.clip(1e-6).compute()
     sources = dem.copy(
-        data=rasterize(lines, grid.shape, transform=grid.transform, all_touched=True)
+        data=rasterize(features, grid.shape, transform=grid.transform, all_touched=True)
     )
     spread(sources[:9, :9], friction[:9, :9])
     peer = best_of(lambda: spread(sources, friction), 2)
-    seconds = ours(dem, [], cost_distance_to={"roads": lines})
-    return Row("Cost distance to 10 roads, 2048², one thread", seconds, "xarray-spatial", peer, 3)
+    seconds = ours(dem, [], cost_distance_to={"features": features})
+    return Row(f"Cost distance {job}, 2048², one thread", seconds, "xarray-spatial", peer, 3)
+
+
+def cost_distance_to_roads() -> Row:
+    dem = highlands(2048)
+    return _cost_distance("to 10 roads", dem, roads(dem, 10))
+
+
+def cost_distance_on_a_plain() -> Row:
+    dem = np.fmax(highlands(2048), 400)
+    point = gpd.GeoSeries.from_xy(dem.x[[900]], dem.y[[900]], crs=Grid.of(dem).crs)
+    return _cost_distance("to one point among plains", dem, point)
 
 
 def command_on_scotland() -> Row:
@@ -176,7 +214,11 @@ JOBS = [
     maxwell_against_opencv,
     maxwell_against_saga,
     maxwell_on_two_threads,
-    euclidean_distance,
-    cost_distance,
+    maxwell_on_a_small_area,
+    maxwell_on_a_strip,
+    distance_to_few_roads,
+    distance_to_many_roads,
+    cost_distance_to_roads,
+    cost_distance_on_a_plain,
     command_on_scotland,
 ]
