@@ -1,5 +1,6 @@
 """Handing the steps of a pass to Dask: local threads, or the active distributed client."""
 
+import time
 import uuid
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -16,12 +17,13 @@ from dask.system import CPU_COUNT
 from dask.task_spec import Task, TaskRef
 from dask.utils import ensure_dict
 
+from lsscloud.errors import LsscloudError
 from lsscloud.tiling import cluster
 from lsscloud.tiling.progress import stage
 
 Result = TypeVar("Result")
 
-_MOST_STEPS_A_TASK, _AHEAD = 32, 2
+_MOST_STEPS_A_TASK, _AHEAD, _POLL_S = 32, 2, 0.1
 
 
 def compute(
@@ -97,6 +99,13 @@ def _compute_on(client: Any, graph: dict, tasks: list[Task], advance: Callable[[
             for _ in results[future.key]:
                 advance()
         return [result for future in futures for result in results[future.key]]
+    except LsscloudError:
+        # Cancelling stops no running task, which would write to scratch while it is cleared.
+        client.cancel(futures)
+        keys = {future.key for future in futures}
+        while any(keys.intersection(running) for running in client.call_stack().values()):
+            time.sleep(_POLL_S)
+        raise
     finally:
         client.cancel(futures)
 

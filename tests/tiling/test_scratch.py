@@ -6,6 +6,7 @@ from pathlib import Path
 import dask
 import numpy as np
 import pytest
+from distributed import Client
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -89,3 +90,20 @@ def test_no_task_is_still_running_when_a_pass_fails():
     with dask.config.set(num_workers=2), pytest.raises(ScratchError):
         work.each_tile("fail", task)
     assert len(ended) == 1
+
+
+def test_no_task_is_still_running_on_a_cluster_when_a_pass_fails(tmp_path):
+    def task(tile):
+        if tile.left == 0:
+            while not (tmp_path / "started").exists():
+                time.sleep(0.01)
+            raise ScratchError("lost")
+        (tmp_path / "started").touch()
+        time.sleep(1)
+        (tmp_path / "ended").touch()
+
+    work = Workspace(Tiling(GRID, 17), StoredScratch(str(tmp_path / "scratch")))
+    with Client(n_workers=1, threads_per_worker=2, host="127.0.0.1", dashboard_address=None):
+        with pytest.raises(ScratchError):
+            work.each_tile("fail", task)
+        assert (tmp_path / "ended").exists()
