@@ -79,6 +79,11 @@ class Workspace:
         )
         return {label: summaries[label] for label in jobs}
 
+    def discard(self, *folders: str) -> None:
+        """Have the workers free scratch that no later pass reads."""
+        steps = [partial(self.scratch.discard, folder) for folder in folders]
+        compute("discard", dict(enumerate(steps)), None, lambda: None)
+
     def ingest(self, name: str, array: np.ndarray | da.Array, fill: float, rim: int = 0) -> Raster:
         """Compute `array` once, so that passes can read windows of it."""
         if isinstance(array, np.ndarray) and isinstance(self.scratch, MemoryScratch):

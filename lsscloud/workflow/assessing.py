@@ -81,6 +81,9 @@ def assess(work: Workspace, plan: Plan, elevation: Raster) -> Maps:
                 "stream buffer is steeper than %g°, so every assessed cell scores 0.",
                 options.min_slope,
             )
+    # Over a quarter of the peak scratch. Only layers and trained models read it again.
+    if not options.layers and list(plan.models) == [KIND]:
+        work.discard(flow.upslope_slope.name, flow.cells.name, flow.direction.name)
     extras = _extra_layers(flow, streams)
     return Maps(elevation, units, models, scores, {name: extras[name] for name in options.layers})
 
