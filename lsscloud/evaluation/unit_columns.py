@@ -15,7 +15,7 @@ def unit_columns(unit_batches: UnitBatches, columns: list[str], ids: np.ndarray)
     parts = []
     for batch in unit_batches(["slope_unit", *columns]):
         own = batch["slope_unit"].to_numpy()
-        wanted = np.isin(own, ids[slice(*np.searchsorted(ids, [own[0], own[-1] + 1]))])
+        wanted = np.isin(own, ids[ids.searchsorted(own[0]) : ids.searchsorted(own[-1], "right")])
         parts.append(
             pd.DataFrame({name: batch[name].to_numpy()[wanted] for name in columns}, own[wanted])
         )
