@@ -53,7 +53,12 @@ def default_scratch(url: str) -> str:
         private.mkdir(mode=0o700, exist_ok=True)
         if isinstance(user, int) and private.lstat().st_uid != user:
             raise PermissionError("it belongs to another user")
-    return str(private / hashlib.sha256(folder.url.encode()).hexdigest()[:16])
+    return str(private / scratch_name(url))
+
+
+def scratch_name(url: str) -> str:
+    """What the scratch of runs to `url` is called in a shared place, in every release."""
+    return hashlib.sha256(Folder(url).url.encode()).hexdigest()[:16]
 
 
 def publish(staged_url: str, url: str, overwrite: bool, *, move: bool) -> None:

@@ -29,7 +29,6 @@ from lsscloud.tiling.passes import Workspace
 from lsscloud.tiling.scheduling import in_order
 from lsscloud.tiling.scratch import StoredScratch
 from lsscloud.workflow.assessing import assess
-from lsscloud.workflow.fingerprint import digest
 from lsscloud.workflow.plan import Plan
 from lsscloud.workflow.runs import Run, open_run
 
@@ -120,7 +119,7 @@ def scratch_for(plan: Plan, out: str) -> Folder:
     """The folder that holds the scratch of any run to `out`, and nothing else."""
     if (chosen := plan.computing.scratch) is None:
         return Folder(destination.default_scratch(out))
-    return Folder(chosen) / f"lsscloud-{digest(Folder(out).url)}"
+    return Folder(chosen) / f"lsscloud-{destination.scratch_name(out)}"
 
 
 def build_run(plan: Plan, scratch: Folder, folder: Folder) -> None:

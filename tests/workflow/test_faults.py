@@ -130,6 +130,17 @@ def test_tiles_of_another_fingerprint_are_never_resumed(declare, tiles, tmp_path
     assert bits(tmp_path / "maps") == tiles.expected
 
 
+def test_scratch_that_an_earlier_release_left_is_cleared(declare, tmp_path, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr("lsscloud.workflow.fingerprint.__version__", "0.0")
+        kill_in_new_passes(patch)
+        with pytest.raises(Killed):
+            run_pipeline(declare(), scratch=str(tmp_path / "volume"))
+    assert os.listdir(tmp_path / "volume")
+    run_pipeline(declare(), scratch=str(tmp_path / "volume"))
+    assert not os.listdir(tmp_path / "volume")
+
+
 @pytest.mark.parametrize("full_at", ["/elevation/", ".zarr/", ".parquet", "/runs/"])
 def test_a_full_disk_leaves_the_earlier_run_whole(full_at, declare, tiles, tmp_path, monkeypatch):
     run_pipeline(declare())
