@@ -48,12 +48,10 @@ def _regions(work: Workspace, flow: Flow) -> tuple[Patches, np.ndarray, np.ndarr
     unit = _ranks(_half_basin(down, streams[0], entry, present))
     for threshold, finer in zip(thresholds, streams[1:], strict=False):
         east, north, length, size = (np.bincount(unit, values) for values in sums)
-        split = ((np.hypot(east, north) < (1 - VARIANCE_LIMIT) * length) & (size >= threshold))[
-            unit
-        ]
-        pairs = unit[split].astype(np.uint64) << 32 | _half_basin(
-            down, finer, entry, present[split]
-        )
+        mixed = np.hypot(east, north) < (1 - VARIANCE_LIMIT) * length
+        split = (mixed & (size >= threshold))[unit]
+        pairs = unit[split].astype(np.uint64) << 32
+        pairs |= _half_basin(down, finer, entry, present[split])
         order = np.argsort(pairs)
         pairs.sort()
         renamed = np.empty(order.size, INDEX)

@@ -98,13 +98,11 @@ class UnitTable:
 
     def _encode(self, batch: int, keys: list[str]) -> None:
         geo = json.dumps(_geo_metadata(self.work.grid))
-        table, file = (
-            self._batch(keys).replace_schema_metadata({"geo": geo}),
-            pa.BufferOutputStream(),
-        )
+        table = self._batch(keys).replace_schema_metadata({"geo": geo})
         plain = [name for name in table.column_names if name not in ("geometry", "bbox")]
         statistics = plain + [f"bbox.{field.name}" for field in table["bbox"].type]
         settings = {"compression": "zstd", "use_dictionary": False, "write_statistics": statistics}
+        file = pa.BufferOutputStream()
         pq.write_table(table, file, write_page_index=False, **settings)
         self.work.scratch.put(f"row-groups/{batch}", {"file": np.frombuffer(file.getvalue(), "u1")})
 
