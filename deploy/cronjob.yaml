@@ -32,7 +32,7 @@ spec:
             seccompProfile: { type: RuntimeDefault }
           containers:
             - name: lsscloud
-              image: lsscloud:0.1.0
+              image: lsscloud:0.2.0
               args: [lsscloud, run, /pipeline/pipeline.toml, --json, --scratch, /scratch]
               envFrom:
                 - secretRef: { name: lsscloud-keys }
