@@ -2,11 +2,13 @@
 
 import logging
 import sys
+import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager
-from typing import Any
+from functools import partial
+from typing import Any, TypeVar
 
 import dask
 from dask.base import get_scheduler, named_schedulers
@@ -20,6 +22,9 @@ log = logging.getLogger(__name__)
 
 #: Long enough for a cloud to start a machine and pull an image.
 WORKER_WAIT_S = 600
+POLL_S, _RECONNECTIONS = 0.1, 5
+
+Result = TypeVar("Result")
 
 
 @contextmanager
@@ -30,8 +35,8 @@ def computing(options: ComputeOptions) -> Iterator[None]:
             stack.enter_context(_connect(options.scheduler))
         elif options.workers:
             stack.enter_context(dask.config.set(num_workers=options.workers))
-        if active_client() is not None:
-            stack.enter_context(_naming_cluster_faults())
+        if (client := active_client()) is not None:
+            stack.enter_context(_naming_cluster_faults(client))
         stack.enter_context(showing(options.progress))
         yield
 
@@ -79,11 +84,34 @@ def gateway(address: str, workers: int, options: dict[str, Any]) -> Iterator[Non
         yield
 
 
+def reconnecting(client: Any, job: Callable[[], Result]) -> Result:
+    """Call `job`, and again if the connection to the scheduler drops and comes back.
+
+    A sound network does not rule that out. With OpenSSL 3.2 or newer, a TLS connection that closes
+    as a worker joins can break the scheduler's others (python/cpython#148594).
+    """
+    from distributed.comm import CommClosedError
+
+    for _ in range(_RECONNECTIONS):
+        try:
+            return job()
+        except (CommClosedError, CancelledError):
+            time.sleep(POLL_S)
+            while client.status == "connecting":
+                time.sleep(POLL_S)
+            if client.status != "running":
+                raise
+            log.warning("A connection in the Dask cluster dropped. Going on.")
+    return job()
+
+
 def check_workers(scratch: Scratch) -> None:
     """Raise `ClusterError` unless the active cluster has this lsscloud and can use `scratch`."""
-    if (client := active_client()) is None:
-        return
+    if (client := active_client()) is not None:
+        reconnecting(client, partial(_check_workers, client, scratch))
 
+
+def _check_workers(client: Any, scratch: Scratch) -> None:
     # Defined here, so that it travels as code to a worker that cannot import this module.
     def installed() -> str:
         try:
@@ -143,7 +171,7 @@ def _probe(scratch: Scratch, folder: str) -> str:
 
 
 @contextmanager
-def _naming_cluster_faults() -> Iterator[None]:
+def _naming_cluster_faults(client: Any) -> Iterator[None]:
     from distributed import KilledWorker
     from distributed.comm import CommClosedError
 
@@ -154,7 +182,10 @@ def _naming_cluster_faults() -> Iterator[None]:
             "Several workers died on the same tile, most likely for want of memory. "
             "Give them more, or give a smaller --chunk."
         ) from None
-    except (CommClosedError, CancelledError):
+    except Exception as error:
+        # A client without its scheduler raises errors of many kinds.
+        if client.status == "running" and not isinstance(error, CommClosedError | CancelledError):
+            raise
         raise ClusterError(
             "The connection to the Dask scheduler was lost. Run again to resume."
         ) from None

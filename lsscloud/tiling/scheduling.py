@@ -23,7 +23,7 @@ from lsscloud.tiling.progress import stage
 
 Result = TypeVar("Result")
 
-_MOST_STEPS_A_TASK, _AHEAD, _POLL_S = 32, 2, 0.1
+_MOST_STEPS_A_TASK, _AHEAD = 32, 2
 
 
 def compute(
@@ -35,7 +35,7 @@ def compute(
     """Run each step, with the block of its index if there are `blocks`, and count it done."""
     if not steps:
         return []
-    client, name = cluster.active_client(), f"{name}-{uuid.uuid4().hex}"
+    name = f"{name}-{uuid.uuid4().hex}"
     graph: dict[Any, Any] = {}
     inputs: list[list[Any]] = [[] for _ in steps]
     if blocks is not None:
@@ -48,9 +48,9 @@ def compute(
         Task((name, -number), step, *own)
         for number, (step, own) in enumerate(zip(steps.values(), inputs, strict=True))
     ]
-    if client is None:
+    if (client := cluster.active_client()) is None:
         return _compute_here(graph, tasks, advance)
-    return _compute_on(client, graph, tasks, advance)
+    return _compute_on(client, name, graph, tasks, advance)
 
 
 def in_order(name: str, jobs: Sequence[Callable[[], Result]]) -> Iterator[Result]:
@@ -77,37 +77,51 @@ def _compute_here(graph: dict, tasks: list[Task], advance: Callable[[], None]) -
         return list(get(graph | own, list(own), **settings))
 
 
-def _compute_on(client: Any, graph: dict, tasks: list[Task], advance: Callable[[], None]) -> list:
+def _compute_on(
+    client: Any, name: str, graph: dict, tasks: list[Task], advance: Callable[[], None]
+) -> list:
     from distributed import as_completed
 
-    futures: list[Any] = []
-    own: dict[Any, Task] = {}
+    results: dict[Any, Any] = {}
+    sent: set[Any] = set()
+
+    def wait_for_running() -> None:
+        """Cancelling stops no running task, which goes on writing to scratch."""
+        while sent and any(sent.intersection(keys) for keys in client.call_stack().values()):
+            time.sleep(cluster.POLL_S)
+
+    def finish() -> None:
+        wait_for_running()
+        futures = _submit(client, name, graph, [task for task in tasks if task.key not in results])
+        sent.update(future.key for future in futures)
+        try:
+            for future in as_completed(futures):
+                for key, result in cloudpickle.loads(future.result()).items():
+                    results[key] = result
+                    advance()
+        finally:
+            client.cancel(futures)
+
     try:
-        for batch in _batches(tasks, sum(client.nthreads().values())):
-            key, needs = batch[0].key, list(batch[0].dependencies)
-            # As bytes, a batch and its results cost the scheduler nothing to unpack and pack again.
-            packed = cloudpickle.dumps((batch, needs))
-            if graph:
-                own[key] = Task(key, _run_batch, packed, *map(TaskRef, needs))
-            else:  # the first start while the last are packed
-                futures.append(client.submit(_run_batch, packed, key=key, priority=-len(futures)))
-        if graph:
-            futures = client.get(graph | own, list(own), sync=False)
-        results = {}
-        for future, result in as_completed(futures, with_results=True):
-            results[future.key] = cloudpickle.loads(result)
-            for _ in results[future.key]:
-                advance()
-        return [result for future in futures for result in results[future.key]]
+        cluster.reconnecting(client, finish)
     except LsscloudError:
-        # Cancelling stops no running task, which would write to scratch while it is cleared.
-        client.cancel(futures)
-        keys = {future.key for future in futures}
-        while any(keys.intersection(running) for running in client.call_stack().values()):
-            time.sleep(_POLL_S)
+        wait_for_running()
         raise
-    finally:
-        client.cancel(futures)
+    return [results[task.key] for task in tasks]
+
+
+def _submit(client: Any, name: str, graph: dict, tasks: list[Task]) -> list[Any]:
+    """A future for each batch of `tasks`, under keys that no earlier try has used."""
+    name, futures, own = f"{name}-{uuid.uuid4().hex}", [], {}
+    for number, batch in enumerate(_batches(tasks, sum(client.nthreads().values()))):
+        key, needs = (name, -number), list(batch[0].dependencies)
+        # As bytes, a batch and its results cost the scheduler nothing to unpack and pack again.
+        packed = cloudpickle.dumps((batch, needs))
+        if graph:
+            own[key] = Task(key, _run_batch, packed, *map(TaskRef, needs))
+        else:  # the first start while the last are packed
+            futures.append(client.submit(_run_batch, packed, key=key, priority=-number))
+    return client.get(graph | own, list(own), sync=False) if graph else futures
 
 
 def _batches(tasks: list[Task], threads: int) -> Iterator[list[Task]]:
@@ -123,4 +137,5 @@ def _batches(tasks: list[Task], threads: int) -> Iterator[list[Task]]:
 
 def _run_batch(batch: bytes, *inputs: Any) -> bytes:
     tasks, needs = cloudpickle.loads(batch)
-    return cloudpickle.dumps([task(dict(zip(needs, inputs, strict=True))) for task in tasks])
+    given = dict(zip(needs, inputs, strict=True))
+    return cloudpickle.dumps({task.key: task(given) for task in tasks})

@@ -26,8 +26,9 @@ def stream(name: str, jobs: Iterable[Callable[[], Result]], total: int) -> Itera
 
     Only one batch of jobs and results exists at a time, so the caller can fold any number.
     """
-    client = cluster.active_client()
-    threads = sum(client.nthreads().values()) if client else dask.config.get("num_workers", None)
+    threads = dask.config.get("num_workers", None)
+    if client := cluster.active_client():
+        threads = sum(cluster.reconnecting(client, client.nthreads).values())
     waiting = iter(jobs)
     with stage(name, total) as advance:
         while batch := list(islice(waiting, _JOBS_PER_THREAD * (threads or CPU_COUNT))):

@@ -11,6 +11,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import dask
 import pytest
 import s3fs
 from distributed import Client, LocalCluster, SchedulerPlugin
@@ -23,7 +24,7 @@ from lsscloud.publish import lease
 from lsscloud.storage.folders import Folder
 from lsscloud.tiling.scratch import StoredScratch
 from tests.rasters import four_tiles, stac_item, write_collection
-from tests.servers import FileServer, wait_until
+from tests.servers import HOST, FileServer, free_ports, program, serving, wait_until
 
 AOI = [9.98, 45.98, 10.02, 46.02]
 NOTEBOOK = Path(__file__).parents[2] / "pipelines/gateway.ipynb"
@@ -272,6 +273,45 @@ def test_a_lost_worker_changes_no_bit(cluster, declare, tiles, tmp_path):
     cluster.scheduler.add_plugin(Assassin())
     run_pipeline(declare(f'scheduler = "{cluster.scheduler_address}"'))
     assert not victims
+    assert bits(tmp_path / "maps") == tiles.expected
+
+
+@pytest.mark.parametrize("during", ["read-elevation", "write-cube"])
+def test_a_dropped_scheduler_connection_changes_no_bit(during, cluster, declare, tiles, tmp_path):
+    dropped = []
+
+    class Dropper(SchedulerPlugin):
+        def transition(self, key, start, finish, *details, **more):
+            if finish == "memory" and during in str(key) and not dropped:
+                dropped.extend(cluster.scheduler.client_comms.values())
+                for stream in dropped:
+                    stream.comm.abort()
+
+    cluster.scheduler.add_plugin(Dropper())
+    run_pipeline(declare(f'scheduler = "{cluster.scheduler_address}"'))
+    assert dropped
+    assert bits(tmp_path / "maps") == tiles.expected
+
+
+def test_a_scheduler_that_is_gone_is_named_and_the_run_resumes(declare, tiles, tmp_path):
+    class Doom(SchedulerPlugin):
+        def transition(self, key, start, finish, *details, **more):
+            if finish == "memory" and "write-cube" in str(key):
+                os.kill(os.getpid(), signal.SIGKILL)
+
+    ports, local = free_ports(2), ["--host", HOST, "--dashboard-address", f"{HOST}:0"]
+    address = f"tcp://{HOST}:{ports[0]}"
+    worker = [program("dask"), "worker", address, "--no-nanny", "--worker-port", ports[1], *local]
+    with (
+        dask.config.set({"distributed.comm.timeouts.connect": "3s"}),
+        serving([program("dask"), "scheduler", "--port", ports[0], *local], ports[0], tmp_path),
+        serving(worker, ports[1], tmp_path),
+        Client(address) as client,
+    ):
+        client.register_plugin(Doom())
+        with pytest.raises(ClusterError, match="connection to the Dask scheduler was lost"):
+            run_pipeline(declare())
+    run_pipeline(declare())
     assert bits(tmp_path / "maps") == tiles.expected
 
 
