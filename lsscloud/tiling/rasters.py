@@ -88,9 +88,6 @@ class Layer:
             return pieces[0][1]
         return paste(window, pieces, self.dtype, self.fill)
 
-    def discard(self) -> None:
-        self.scratch.discard(self.name)
-
     def _source(self, tile: Window, window: Window) -> tuple[str, str, Window]:
         """The key, array name and extent of the smallest stored piece that serves `window`."""
         needed = window.overlap(tile)
