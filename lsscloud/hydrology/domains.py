@@ -1,13 +1,16 @@
 """Domains: the nested areas within which hillslopes are ranked against each other."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from lsscloud.hydrology.links import Links
-from lsscloud.kernels.drainage import INDEX, find_roots, upstream_first
+from lsscloud.kernels.drainage import INDEX, find_roots, take, upstream_first
 from lsscloud.kernels.links import cut_basins
+from lsscloud.tiling.grid import Grid
 from lsscloud.tiling.passes import Workspace
 from lsscloud.tiling.rasters import Raster
 
@@ -45,11 +48,8 @@ def nested_basins(work: Workspace, links: Links) -> list[Zoning]:
         target = area_km2 * 1e6 / grid.cell_area_m2
         if size.sum() < 2 * target:
             break
-        rows, columns = np.divmod(outlet, grid.width)
-        side_m = math.sqrt(area_km2 * 1e6)
-        across = (columns * grid.dx // side_m).astype(np.int64)
-        square = (rows * grid.dy // side_m).astype(np.int64) * (across.max() + 1) + across
-        basin, first = _cut(down, size, square, math.ceil(_CUT_SHARE * target))
+        square_of = partial(_squares, grid, math.sqrt(area_km2 * 1e6), outlet)
+        basin, first = _cut(down, size, square_of, math.ceil(_CUT_SHARE * target))
         down, outlet = basin[down[first]].astype(INDEX), outlet[first]
         size = np.bincount(basin, size).astype(np.int64)
         if of_zone is None:
@@ -64,18 +64,24 @@ def nested_basins(work: Workspace, links: Links) -> list[Zoning]:
 
 
 def _cut(
-    down: np.ndarray, size: np.ndarray, square: np.ndarray, least: int
+    down: np.ndarray, size: np.ndarray, square_of: Callable[[np.ndarray], np.ndarray], least: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """The basin of each node, and for each basin a node at its mouth."""
     roots, uncut = down.copy(), size.copy()
     cut_basins(roots, upstream_first(down), uncut, least)
     find_roots(roots)
-    mouths = np.flatnonzero(roots == np.arange(roots.size))
-    leader = np.arange(roots.size)
-    short = mouths[(uncut[mouths] < least) & (size[mouths] > 0)]
-    _, first, group = np.unique(square[short], return_index=True, return_inverse=True)
-    leader[short] = short[first][group]
-    leaders = mouths[leader[mouths] == mouths]
-    number = np.zeros(roots.size, np.int64)
-    number[leaders] = np.arange(leaders.size)
-    return number[leader[roots]], leaders
+    mouths = np.flatnonzero(roots == np.arange(roots.size, dtype=INDEX))
+    short = np.flatnonzero((uncut[mouths] < least) & (size[mouths] > 0))
+    _, first, group = np.unique(square_of(mouths[short]), return_index=True, return_inverse=True)
+    leader = mouths.copy()
+    leader[short] = mouths[short[first][group]]
+    number = np.empty(roots.size, np.int32)
+    leaders, number[mouths] = np.unique(leader, return_inverse=True)
+    return take(number, roots), leaders
+
+
+def _squares(grid: Grid, side_m: float, cells: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+    """A number for the square of `side_m` in which each of the `chosen` of `cells` lies."""
+    rows, columns = np.divmod(cells[chosen], grid.width)
+    down, across = rows * grid.dy // side_m, columns * grid.dx // side_m
+    return down * (across.max(initial=0) + 1) + across

@@ -12,8 +12,6 @@ from functools import partial
 from itertools import count
 
 import numpy as np
-from scipy.sparse import csr_array
-from scipy.sparse.csgraph import dijkstra
 
 from lsscloud.kernels import flats as kernels
 from lsscloud.kernels.directions import offsets
@@ -102,7 +100,8 @@ def drain_locally(
 def drain_shared(work: Workspace, summaries: list[Record]) -> Iterator[str | None]:
     """Route the shared flats. Gives each tile the scratch key of its part, for `apply_shared`."""
     tiles = work.tiling.tiles
-    nodes = np.sort(gather(summaries, "nodes"))
+    distance = np.zeros(seams.node_count(work.tiling) + 1, np.int64)  # the last is `_WAY_OUT`
+    distance[gather(summaries, "nodes")] = UNREACHED
     pending = {
         tile: (summary["nodes"], seams.ring(work.tiling, tile).nodes)
         for tile, summary in zip(tiles, summaries, strict=True)
@@ -111,7 +110,7 @@ def drain_shared(work: Workspace, summaries: list[Record]) -> Iterator[str | Non
     paths, keys = list(summaries), {}
     settled: dict[Window, np.ndarray] = {}
     for round_number in count(1):
-        distance = _shortest(nodes, paths, seams.node_count(work.tiling))
+        kernels.shorten(*(gather(paths, name) for name in ("starts", "ends", "lengths")), distance)
         jobs = {}
         for tile, (own, around) in pending.items():
             given = distance[own], distance[around]
@@ -146,23 +145,3 @@ def _drain_again(
 
 def _paths(starts: np.ndarray, ends: np.ndarray, lengths: np.ndarray) -> Record:
     return {"starts": starts, "ends": ends, "lengths": lengths}
-
-
-def _shortest(nodes: np.ndarray, paths: list[Record], node_count: int) -> np.ndarray:
-    """The distance of every seam node: by the shortest of `paths` for the flat `nodes`, else 0."""
-    # Vertex 0 is every node that drains, and _WAY_OUT, which indexes the spare last entry.
-    vertex = np.zeros(node_count + 1, np.int32)
-    vertex[nodes] = np.arange(1, nodes.size + 1)
-    starts, ends = vertex[gather(paths, "starts")], vertex[gather(paths, "ends")]
-    lengths = gather(paths, "lengths")
-    # A sparse matrix would add up parallel paths, so only the shortest of each goes in.
-    pairs = starts.astype(np.int64) << 32 | ends
-    order = np.argsort(pairs)
-    firsts = np.flatnonzero(np.diff(pairs[order], prepend=-1))
-    distance = np.zeros(node_count, np.int64)
-    if nodes.size:
-        shortest = np.minimum.reduceat(lengths[order], firsts).astype(np.float64)
-        index = starts[order[firsts]], ends[order[firsts]]
-        graph = csr_array((shortest, index), shape=(nodes.size + 1,) * 2)
-        distance[nodes] = dijkstra(graph, indices=0)[1:]
-    return distance

@@ -17,7 +17,7 @@ from lsscloud.kernels.directions import OUTLET, downstream, offsets
 from lsscloud.kernels.drainage import INDEX, find_roots, take
 from lsscloud.tiling import seams
 from lsscloud.tiling.grid import Window
-from lsscloud.tiling.passes import Workspace, gather
+from lsscloud.tiling.passes import Workspace
 from lsscloud.tiling.rasters import Layer
 from lsscloud.tiling.scratch import Record, Scratch
 
@@ -32,7 +32,8 @@ class Patches:
 
     def regions(self, of_patch: np.ndarray) -> Iterator[np.ndarray]:
         """Each tile's table from its labels to regions, given the region of each patch."""
-        return (of_patch[table].astype(np.int32) for table in self.tables)
+        regions = of_patch.astype(np.int32, copy=False)
+        return (take(regions, table) for table in self.tables)
 
     def paint(self, layer: Layer, of_patch: np.ndarray) -> Layer:
         """Write the region of each cell to `layer`."""
@@ -57,28 +58,29 @@ def trace_links(work: Workspace, flow: Flow, threshold: int) -> Links:
     """Find the links of the streams that start where `threshold` cells drain."""
     name = f"links-{threshold}"
     found = work.each_tile(f"trace-{name}", partial(_label, work, flow, name, threshold))
-    last_cells = gather(found, "last_cells")
-    order = np.argsort(last_cells)
+    last_cell = np.concatenate([[0], *(summary["last_cells"] for summary in found)])
+    # A stable sort keeps "no land" first, and is quick where each tile's part is in order.
+    order = np.argsort(last_cell, kind="stable").astype(INDEX)
+    last_cell = last_cell[order]
 
-    # One forest holds no land, the seam nodes and the links, so that each node finds its link.
-    first_link = 1 + seams.node_count(work.tiling)
-    forest = np.arange(first_link + order.size, dtype=INDEX)
-    vertices, start = [], first_link
-    for tile, summary in zip(work.tiling.tiles, found, strict=True):
-        own = np.arange(start, start := start + summary["last_cells"].size)
-        vertex = np.concatenate([[0], 1 + seams.ring(work.tiling, tile).nodes, own]).astype(INDEX)
-        forest[1 + seams.perimeter(work.tiling, tile).nodes] = vertex[summary["perimeter"]]
-        vertices.append(vertex)
+    # One forest holds no land, the links and the seam nodes, so that each node finds its link.
+    number = np.empty_like(order)
+    number[order] = np.arange(order.size, dtype=INDEX)
+    forest = np.arange(order.size + seams.node_count(work.tiling), dtype=INDEX)
+    owned = np.split(number[1:], np.cumsum([summary["last_cells"].size for summary in found]))[:-1]
+    tables = []
+    for tile, summary, own in zip(work.tiling.tiles, found, owned, strict=True):
+        around = order.size + seams.ring(work.tiling, tile).nodes
+        tables.append(np.concatenate([[0], around, own]).astype(INDEX))
+        perimeter = order.size + seams.perimeter(work.tiling, tile).nodes
+        forest[perimeter] = take(tables[-1], summary["perimeter"])
     find_roots(forest)
-    number = np.zeros(forest.size, INDEX)
-    number[first_link + order] = np.arange(1, order.size + 1)
-    tables = [number[forest[vertex]] for vertex in vertices]
 
-    size = np.zeros(order.size + 1, np.int64)
-    for table, summary in zip(tables, found, strict=True):
+    down, size = np.zeros(order.size, INDEX), np.zeros(order.size, np.int64)
+    for table, summary, own in zip(tables, found, owned, strict=True):
+        table[:] = take(forest, table)
         np.add.at(size, table[1:], summary["sizes"][1:])
-    below = np.concatenate([table[s["below"]] for table, s in zip(tables, found, strict=True)])
-    down, last_cell = np.insert(below[order], 0, 0), np.insert(last_cells[order], 0, 0)
+        down[own] = take(table, summary["below"])
     return Links(Patches(work, name, tables), down, last_cell, size)
 
 

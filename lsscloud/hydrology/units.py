@@ -10,6 +10,7 @@ from lsscloud.hydrology.links import Links, Patches, read_regions, trace_links
 from lsscloud.hydrology.routing import Flow
 from lsscloud.kernels.directions import offsets
 from lsscloud.kernels.drainage import INDEX
+from lsscloud.kernels.grouping import starts_of
 from lsscloud.kernels.links import join_slivers
 from lsscloud.tiling.grid import Window
 from lsscloud.tiling.passes import Workspace, gather
@@ -53,7 +54,7 @@ def from_regions(
     # Sorted by both regions, so that ties fall the same way however tiles cut a border.
     pairs = gather(borders, "pairs")
     order = np.argsort(pairs)
-    starts = np.searchsorted(pairs[order] >> 32, np.arange(sizes.size + 1))
+    starts = starts_of(np.bincount(pairs >> 32, minlength=sizes.size))
     parent = np.arange(sizes.size, dtype=INDEX)
     neighbours, weights = pairs[order].astype(INDEX), gather(borders, "weights")[order]
     join_slivers(starts, neighbours, weights, sizes.copy(), least, parent)

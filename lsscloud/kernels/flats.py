@@ -4,9 +4,11 @@ Arrays are flattened padded tiles. `distance` is 0 where a cell is not on a flat
 that touch are at the same level, since neither has a lower neighbour.
 """
 
+import heapq
+
 import numpy as np
 
-from lsscloud.kernels.compiling import kernel
+from lsscloud.kernels.compiling import inline, kernel
 
 UNREACHED = np.iinfo(np.int64).max
 #: Bits in order of preference: straight steps first, as they are shorter.
@@ -89,3 +91,32 @@ def step_out(
             nearer |= (distance[np.uintp(cell + offsets[bit])] < distance[cell]) << bit
         codes[index] = first_choice[nearer & levels[index]]
     return codes
+
+
+@kernel
+def shorten(
+    starts: np.ndarray, ends: np.ndarray, lengths: np.ndarray, distance: np.ndarray
+) -> None:
+    """Lower the `distance` of seam nodes along paths between them (Dijkstra 1959).
+
+    Only what a path improves is searched again, so a few new paths cost little.
+    """
+    latest, earlier = np.full(distance.size, -1), np.empty(starts.size, np.int64)
+    heap = [(0, 0) for _ in range(0)]
+    for path in range(starts.size):
+        start = starts[path]
+        earlier[path], latest[start] = latest[start], path
+        _offer(heap, distance, start, ends[path], lengths[path])
+    while heap:
+        reach, start = heapq.heappop(heap)
+        path = latest[start] if reach == distance[start] else -1
+        while path >= 0:
+            _offer(heap, distance, start, ends[path], lengths[path])
+            path = earlier[path]
+
+
+@inline
+def _offer(heap: list, distance: np.ndarray, start: int, end: int, length: int) -> None:
+    if length < distance[end] - distance[start]:  # a sum would overflow at `UNREACHED`
+        distance[end] = distance[start] + length
+        heapq.heappush(heap, (distance[end], end))
