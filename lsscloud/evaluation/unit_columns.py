@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-#: Yields the unit table in parts, with just the columns asked for.
+#: Yields the unit table in parts, by ascending id, with just the columns asked for.
 UnitBatches = Callable[[list[str]], Iterable[pa.Table]]
 
 
@@ -15,8 +15,10 @@ def unit_columns(unit_batches: UnitBatches, columns: list[str], ids: np.ndarray)
     parts = []
     for batch in unit_batches(["slope_unit", *columns]):
         own = batch["slope_unit"].to_numpy()
-        wanted = np.isin(own, ids[ids.searchsorted(own[0]) : ids.searchsorted(own[-1], "right")])
-        parts.append(
-            pd.DataFrame({name: batch[name].to_numpy()[wanted] for name in columns}, own[wanted])
-        )
-    return pd.concat(parts)
+        wanted = ids[ids.searchsorted(own[0]) : ids.searchsorted(own[-1], "right")]
+        rows = own.searchsorted(wanted)
+        parts.append(batch.take(rows[own[rows] == wanted]))
+    table = pa.concat_tables(parts)
+    return pd.DataFrame(
+        {name: table[name].to_numpy() for name in columns}, table["slope_unit"].to_numpy()
+    )

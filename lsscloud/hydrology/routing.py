@@ -74,11 +74,12 @@ def route(
     stream_area_m2: float | None = None,
     keep_filled: bool = True,
     stream_halo: int = 0,
+    least_slope: float = 0,
 ) -> Flow:
     """Route flow over `surface`, by default the `elevation`, from which slope always comes.
 
     `stream_halo` is the halo with which streams will be read. Without `keep_filled`, the filled
-    surface is not stored.
+    surface is not stored. An upslope slope up to `least_slope` is stored as 0, which takes no room.
     """
     grid = work.grid
     count_type = np.uint32 if grid.height * grid.width < 2**32 else np.int64
@@ -94,12 +95,12 @@ def route(
     surface = surface or elevation
     levels = filling.seam_levels(work, surface)
     found = work.each_tile("fill", partial(_direct, work, surface, flow, keep_filled), levels)
-    work.scratch.discard("pits")
+    work.discard("pits")
     shared = flats.drain_shared(work, found)
     leaving = work.each_tile("follow-flow", partial(_follow, work, flow), shared)
-    work.scratch.discard("flats")
+    work.discard("flats")
     entering = accumulation.inflows(work.tiling, leaving)
-    work.each_tile("accumulate", partial(_accumulate, work, flow), entering)
+    work.each_tile("accumulate", partial(_accumulate, work, flow, least_slope), entering)
     return flow
 
 
@@ -124,10 +125,13 @@ def _follow(work: Workspace, flow: Flow, tile: Window, shared: str | None) -> Re
     return accumulation.outflows(work.tiling, tile, direction, flow.slope)
 
 
-def _accumulate(work: Workspace, flow: Flow, tile: Window, inflow: np.ndarray) -> None:
+def _accumulate(
+    work: Workspace, flow: Flow, least_slope: float, tile: Window, inflow: np.ndarray
+) -> None:
     inputs = flow.direction.read(tile), flow.slope.read(tile), inflow, flow.cells.dtype
     cells, mean_slope = accumulation.accumulate(work.tiling, tile, *inputs)
     flow.cells.write(tile, cells)
+    mean_slope *= mean_slope > least_slope
     flow.upslope_slope.write(tile, mean_slope)
 
 

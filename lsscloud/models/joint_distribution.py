@@ -67,7 +67,7 @@ class JointDistribution:
         shuffle = Shuffle(self.work.scratch, name)
         plan = shuffle.plan(self.work.tiling, sent)
         self.work.run(step, {str(s): partial(task, shuffle, s, keys) for s, keys in plan.items()})
-        shuffle.discard()
+        self.work.discard(name)
 
     def _choose_bins(self, shuffle: Shuffle, shard: int, keys: list[str]) -> None:
         sample = _fold(shuffle.receive(keys), _thin)

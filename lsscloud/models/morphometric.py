@@ -24,6 +24,8 @@ from lsscloud.tiling.scratch import Record
 
 KIND = "morphometric"
 MAX_BUFFER_CELLS = 2000
+#: The folder in scratch from which tiles are scored.
+HILLSLOPES = "hillslopes"
 #: Domains are merged in shards that cover about this many cells.
 _SHARD_CELLS = 2**23
 
@@ -107,7 +109,7 @@ class Morphometric:
         return scores
 
     def _hillslopes(self, tile: Window) -> Record:
-        return self.work.scratch.get(f"hillslopes/{tile.name}")
+        return self.work.scratch.get(f"{HILLSLOPES}/{tile.name}")
 
     def _select(self, tile: Window) -> Record:
         """Store which cells are assessed, and the keys and domains of those in the sample."""
@@ -126,7 +128,7 @@ class Morphometric:
             # The bits of positive floats sort as the floats do.
             "slope": slope.reshape(-1)[cells].view(np.uint32),
         }
-        self.work.scratch.put(f"hillslopes/{tile.name}", hillslopes)
+        self.work.scratch.put(f"{HILLSLOPES}/{tile.name}", hillslopes)
         width = self.work.grid.width
         depths = sampling_depths(cells, tile.width, tile.top * width + tile.left, width)
         sent = self.distribution.sample(tile, hillslopes, depths)

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 import pyproj
 from PIL import Image
 
@@ -23,6 +24,7 @@ NO_LAND, OUTSIDE_APPLICABILITY = len(NAMES), 8
 #: Characters for all the arrays together, which leaves the rest of 20 MB to spare.
 _BUDGET = 18_000_000
 _DEGREE_LATTICE = 17
+_STEPS = (1, 2, 4, 8, 16, 32, 64)
 
 
 def class_codes(overview: Overview, kind: str, breaks: list[float]) -> np.ndarray:
@@ -58,9 +60,8 @@ def map_data(
         marked[*np.clip(np.column_stack(cells), 0, np.subtract(grid.shape, 1)).T] = 1
         arrays["landslides"] = _packed(marked, zlib.Z_RLE)
 
-    columns, room, step = ["area_m2", "mean_slope", *unit_scores], _BUDGET - _size(arrays), 1
-    while _size(units := _units(overview, step, unit_batches, columns)) > room and step < 64:
-        step *= 2
+    columns = ["area_m2", "mean_slope", *unit_scores]
+    step, units = _fitting_units(overview, unit_batches, columns, _BUDGET - _size(arrays))
     description = {
         "width": grid.width,
         "height": grid.height,
@@ -75,16 +76,26 @@ def map_data(
     return description, arrays | units
 
 
-def _units(
-    overview: Overview, step: int, unit_batches: UnitBatches, columns: list[str]
-) -> dict[str, str]:
-    """The unit of every `step`-th cell, and the table of the units that show there."""
-    cells = np.ascontiguousarray(overview.layers["slope_unit"][::step, ::step], "<u4")
-    flat = cells.ravel()
-    ids = np.sort(flat[np.r_[True, flat[1:] != flat[:-1]]])
-    table = unit_columns(unit_batches, columns, ids[np.r_[True, ids[1:] != ids[:-1]]])
+def _fitting_units(
+    overview: Overview, unit_batches: UnitBatches, columns: list[str], room: int
+) -> tuple[int, dict[str, str]]:
+    """The least step at which the units of every step-th cell fit in `room`, and their arrays."""
+    for step in _STEPS:
+        cells = np.ascontiguousarray(overview.layers["slope_unit"][::step, ::step], "<u4")
+        flat = cells.ravel()
+        ids = np.sort(flat[np.r_[True, flat[1:] != flat[:-1]]])
+        ids = ids[np.r_[True, ids[1:] != ids[:-1]]]
+        # With its share of the cells a value takes about four characters, so skip a vain try.
+        if 4 * len(columns) * ids.size <= room or step == _STEPS[-1]:
+            units = _units(cells, unit_columns(unit_batches, columns, ids))
+            if _size(units) <= room:
+                break
+    return step, units
+
+
+def _units(cells: np.ndarray, table: pd.DataFrame) -> dict[str, str]:
     # The top 24 bits of a float32 hold four digits. Byte by byte, like bytes lie together.
-    values = np.ascontiguousarray(table[columns].to_numpy("<f4", na_value=np.nan).T)
+    values = np.ascontiguousarray(table.to_numpy("<f4", na_value=np.nan).T)
     planes = values.view(np.uint8).reshape(-1, 4)[:, 1:].T
     return {
         "unit-cells": _packed(cells),

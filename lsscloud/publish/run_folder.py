@@ -44,6 +44,8 @@ class Maps:
     #: The models' float32 layers, by their names in the cube.
     scores: Mapping[str, Raster]
     extras: Mapping[str, tuple[Raster, Variable]]
+    #: Scratch that nothing reads once the cube is written, not even a run that resumes.
+    spent: list[str]
 
 
 @dataclass(frozen=True)
@@ -75,6 +77,7 @@ def write_maps(work: Workspace, url: str, maps: Maps, title: str) -> Written:
     }
     task = partial(_write_tile, cube, table, maps.elevation, maps.units.raster, rasters, breaks)
     tiles = work.each_tile("write-cube", task)
+    work.discard(*maps.spent)
     schema = table.write(f"{url}/{UNITS}", tiles)
     work.each_tile("verify-cube", cube.verify, (tile["checksums"] for tile in tiles), again=True)
     add_overviews(work, cube)

@@ -83,7 +83,7 @@ class UnitTable:
         plan = self._shuffle.plan(self.work.tiling, summaries)
         jobs = {str(batch): partial(self._encode, batch, keys) for batch, keys in plan.items()}
         self.work.run("encode-units", jobs)
-        self._shuffle.discard()
+        self.work.discard(self._shuffle.name)
         reads = [partial(self.work.scratch.get, f"row-groups/{batch}") for batch in plan]
         parts = (part["file"].tobytes() for part in in_order("write-units", reads))
         with failing_to(f"write {url}"):

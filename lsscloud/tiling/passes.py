@@ -7,7 +7,7 @@ run that starts again on the same scratch repeats only what is missing.
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
@@ -32,6 +32,7 @@ class Workspace:
 
     tiling: Tiling
     scratch: Scratch
+    _spent: list[str] = field(default_factory=list, init=False, compare=False)
 
     @property
     def grid(self) -> Grid:
@@ -67,11 +68,12 @@ class Workspace:
                 with suppress(ScratchError):  # cut short by a kill: the job runs again
                     summaries[label] = self.scratch.get(f"{folder}/{label}")
 
-        steps = {
-            index: partial(_run_and_record, job, self.scratch, f"{folder}/{label}")
-            for index, (label, job) in enumerate(jobs.items())
-            if label not in summaries
-        }
+        steps = {}
+        for index, (label, job) in enumerate(jobs.items()):
+            if label not in summaries:
+                key, spent = f"{folder}/{label}", self._spent.copy()
+                steps[index] = partial(_run_and_record, job, self.scratch, key, spent)
+                self._spent.clear()
         with stage(name, len(jobs), len(summaries)) as advance:
             results = compute(name, steps, blocks, advance)
         summaries.update(
@@ -80,9 +82,8 @@ class Workspace:
         return {label: summaries[label] for label in jobs}
 
     def discard(self, *folders: str) -> None:
-        """Have the workers free scratch that no later pass reads."""
-        steps = [partial(self.scratch.discard, folder) for folder in folders]
-        compute("discard", dict(enumerate(steps)), None, lambda: None)
+        """Free scratch that no later pass reads. The next task does it, so that no worker waits."""
+        self._spent.extend(folders)
 
     def ingest(self, name: str, array: np.ndarray | da.Array, fill: float, rim: int = 0) -> Raster:
         """Compute `array` once, so that passes can read windows of it."""
@@ -119,7 +120,11 @@ def gather(summaries: list[Record], name: str) -> np.ndarray:
     return np.concatenate([summary[name] for summary in summaries])
 
 
-def _run_and_record(job: Job, scratch: Scratch, key: str, *inputs: np.ndarray) -> Record:
+def _run_and_record(
+    job: Job, scratch: Scratch, key: str, spent: list[str], *inputs: np.ndarray
+) -> Record:
+    for folder in spent:
+        scratch.discard(folder)
     summary = job(*inputs) or {}
     scratch.put(key, summary)
     return summary

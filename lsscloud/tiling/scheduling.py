@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import groupby
+from operator import itemgetter
 from typing import Any, TypeVar
 
 import cloudpickle
@@ -13,6 +14,7 @@ import dask
 import dask.array as da
 from dask.base import named_schedulers
 from dask.callbacks import Callback
+from dask.highlevelgraph import HighLevelGraph, MaterializedLayer
 from dask.system import CPU_COUNT
 from dask.task_spec import Task, TaskRef
 from dask.utils import ensure_dict
@@ -121,7 +123,15 @@ def _submit(client: Any, name: str, graph: dict, tasks: list[Task]) -> list[Any]
             own[key] = Task(key, _run_batch, packed, *map(TaskRef, needs))
         else:  # the first start while the last are packed
             futures.append(client.submit(_run_batch, packed, key=key, priority=-number))
-    return client.get(graph | own, list(own), sync=False) if graph else futures
+    if not graph:
+        return futures
+    # Dask's own order would leave large batches to the end, and part tiles that share blocks.
+    layers = {
+        "inputs": MaterializedLayer(graph, {"priority": -len(own)}),
+        name: MaterializedLayer(own, {"priority": itemgetter(1)}),
+    }
+    ordered = HighLevelGraph(layers, {"inputs": set(), name: {"inputs"}})
+    return client.get(ordered, list(own), sync=False)
 
 
 def _batches(tasks: list[Task], threads: int) -> Iterator[list[Task]]:

@@ -38,6 +38,3 @@ class Shuffle:
         """A shard's parts, in batches."""
         for start in range(0, len(keys), _BATCH):
             yield self.scratch.get_many(keys[start : start + _BATCH])
-
-    def discard(self) -> None:
-        self.scratch.discard(self.name)

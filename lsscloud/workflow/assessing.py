@@ -12,12 +12,12 @@ from lsscloud.hydrology.half_basins import half_basins
 from lsscloud.hydrology.links import trace_links
 from lsscloud.hydrology.routing import FLOW_LAYERS, Flow, route
 from lsscloud.hydrology.units import catchments
-from lsscloud.models.morphometric import KIND, Morphometric, buffer_halo
+from lsscloud.models.morphometric import HILLSLOPES, KIND, Morphometric, buffer_halo
 from lsscloud.publish.cube import Variable
 from lsscloud.publish.run_folder import Maps
 from lsscloud.publish.unit_table import SCORE
 from lsscloud.tiling.passes import Workspace
-from lsscloud.tiling.rasters import Raster
+from lsscloud.tiling.rasters import Layer, Raster
 from lsscloud.workflow.plan import Plan
 
 log = logging.getLogger(__name__)
@@ -42,6 +42,8 @@ def assess(work: Workspace, plan: Plan, elevation: Raster) -> Maps:
         units = mapped.read_units(work, elevation, options.units) if own_units else None
         zonings = mapped.read_domains(work, options.domains) if own_domains else None
 
+    # Only layers and trained models read the flow on gentle ground, or after the ranking.
+    ranks_only = not options.layers and list(plan.models) == [KIND]
     flow = route(
         work,
         elevation,
@@ -49,6 +51,7 @@ def assess(work: Workspace, plan: Plan, elevation: Raster) -> Maps:
         stream_area_m2=options.stream_area,
         keep_filled="filled" in options.layers,
         stream_halo=halo,
+        least_slope=options.min_slope if ranks_only else 0,
     )
     streams = streams or flow.stream
     links = cache(partial(trace_links, work, flow, flow.stream_cells))
@@ -71,7 +74,10 @@ def assess(work: Workspace, plan: Plan, elevation: Raster) -> Maps:
             models[kind] = model.provenance()
             continue
         if zonings is None:
-            zonings = nested_basins(work, links()) if domain_method == "auto" else [WHOLE_AREA]
+            zonings = [WHOLE_AREA]
+            if domain_method == "auto":
+                zonings = nested_basins(work, links())
+                work.discard(links().patches.name)
         scores[SCORE + KIND], facts = Morphometric.fit(work, flow, streams, zonings, options)
         stream_area_m2 = flow.stream_cells * work.grid.cell_area_m2
         models[kind] = {"kind": kind, "stream_area_m2": stream_area_m2, **facts}
@@ -81,11 +87,14 @@ def assess(work: Workspace, plan: Plan, elevation: Raster) -> Maps:
                 "stream buffer is steeper than %g°, so every assessed cell scores 0.",
                 options.min_slope,
             )
-    # Over a quarter of the peak scratch. Only layers and trained models read it again.
-    if not options.layers and list(plan.models) == [KIND]:
+    if ranks_only:
         work.discard(flow.upslope_slope.name, flow.cells.name, flow.direction.name)
-    extras = _extra_layers(flow, streams)
-    return Maps(elevation, units, models, scores, {name: extras[name] for name in options.layers})
+    spent = [HILLSLOPES]
+    if ranks_only and options.inventory is None:
+        spent += [raster.name for raster in (elevation, units.raster) if isinstance(raster, Layer)]
+    every_extra = _extra_layers(flow, streams)
+    extras = {name: every_extra[name] for name in options.layers}
+    return Maps(elevation, units, models, scores, extras, spent)
 
 
 def _keyword(source: Any) -> str | None:
