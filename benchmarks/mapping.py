@@ -100,9 +100,11 @@ def worker_processes():
 
     dem, job = copies(10), "`map_susceptibility`, 480 M cells, two worker processes"
     # In turns, so that both meet the same spells of a busy machine.
-    turns = [(on_cluster(2), on_cluster(1)) for _ in range(2)]
+    turns = [(on_cluster(2), on_cluster(1)) for _ in range(3)]
     two, one = map(min, zip(*turns, strict=True))
-    note = f"the host withheld the cores for {two[1]:.1f} s, and {one[1]:.1f} s of the peer's time"
+    ratios = ", ".join(f"{peer[0] / ours[0]:.2f}×" for ours, peer in turns)
+    withheld = f"the host withheld the cores for {two[1]:.1f} s, and {one[1]:.1f} s of the peer's"
+    note = f"turn by turn {ratios}; {withheld}"
     return Row(job, two[0], "one worker process", one[0], 1.7, note)
 
 

@@ -32,7 +32,7 @@ spec:
             seccompProfile: { type: RuntimeDefault }
           containers:
             - name: lsscloud
-              image: lsscloud:0.2.0
+              image: lsscloud:0.2.1
               args: [lsscloud, run, /pipeline/pipeline.toml, --json, --scratch, /scratch]
               envFrom:
                 - secretRef: { name: lsscloud-keys }

@@ -4,7 +4,7 @@ gateway:
     # The scheduler unpacks the task graph, so it needs lsscloud as the workers do.
     image:
       name: lsscloud
-      tag: 0.2.0
+      tag: 0.2.1
     scheduler:
       cores: { request: 1, limit: 1 }
       memory: { request: 2G, limit: 2G }

@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import Any
 
-__version__ = "0.2.0"
+__version__ = "0.2.1"
 
 # Imported on first use, so that the command line starts without the scientific stack.
 _HOMES = {

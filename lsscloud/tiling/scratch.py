@@ -9,6 +9,7 @@ import posixpath
 import tempfile
 import uuid
 import weakref
+from contextlib import suppress
 from typing import Protocol
 
 import fsspec
@@ -56,7 +57,8 @@ class MemoryScratch:
         return [self._records[key] for key in keys]
 
     def keys(self, folder: str) -> set[str]:
-        return {key for key in self._records if not folder or key.startswith(f"{folder}/")}
+        present = self._records.copy()  # other threads may be adding to other folders
+        return {key for key in present if not folder or key.startswith(f"{folder}/")}
 
     def discard(self, folder: str = "") -> None:
         for key in self.keys(folder):
@@ -114,9 +116,8 @@ class StoredScratch:
         return {path.removeprefix(f"{self._root}/") for path in paths}
 
     def discard(self, folder: str = "") -> None:
-        path = posixpath.join(self._root, folder).rstrip("/")
-        if self._fs.exists(path):
-            self._fs.rm(path, recursive=True)
+        with suppress(FileNotFoundError):
+            self._fs.rm(posixpath.join(self._root, folder).rstrip("/"), recursive=True)
 
     def _verified(self, key: str, data: bytes) -> Record:
         payload = memoryview(data)[_CHECKSUM_BYTES:]

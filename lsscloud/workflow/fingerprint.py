@@ -16,7 +16,7 @@ from lsscloud.errors import redact
 from lsscloud.sources.fetching import version_of
 
 #: Goes up whenever the same inputs would give another map or other scratch records.
-METHOD_VERSION = 1
+METHOD_VERSION = 2
 
 
 def recorded(value: Any) -> Any:

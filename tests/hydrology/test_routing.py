@@ -7,10 +7,12 @@ import pytest
 import rasterio
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.sparse.csgraph import dijkstra
 
 import lsscloud
 from lsscloud.hydrology.heights import stream_relation
 from lsscloud.hydrology.routing import route
+from lsscloud.kernels.flats import UNREACHED, shorten
 from lsscloud.options.computing import ComputeOptions
 from lsscloud.sources.slopes import slope_of
 from lsscloud.tiling.grid import Grid
@@ -52,6 +54,18 @@ def test_a_winding_flat_takes_few_rounds_however_often_it_crosses_seams(gap, cap
         flow = lsscloud.route_flow(as_dem(z), chunk=20)
     np.testing.assert_array_equal(flow.flow_direction, twins.directions(z, 10, 10))
     assert 1 <= sum("drain-flats" in message for message in caplog.messages) <= 6
+
+
+def test_paths_that_come_in_rounds_give_the_distances_of_dijkstra():
+    rng, nodes = np.random.default_rng(0), 60
+    starts, ends, lengths = rng.integers([[0], [0], [1]], [[nodes], [nodes], [50]], (3, 900))
+    distance = np.append(0, np.full(nodes - 1, UNREACHED))
+    for known in (70, 200, 900):
+        shorten(starts[:known], ends[:known], lengths[:known], distance)
+        graph = np.full((nodes, nodes), np.inf)
+        np.minimum.at(graph, (starts[:known], ends[:known]), lengths[:known])
+        found = np.where(distance == UNREACHED, np.inf, distance)
+        np.testing.assert_array_equal(found, dijkstra(graph, indices=0))
 
 
 def test_tiles_in_storage_give_the_same_bits_as_in_memory():

@@ -1,9 +1,12 @@
 import gc
+import sys
 import threading
 import time
+from functools import partial
 from pathlib import Path
 
 import dask
+import dask.array as da
 import numpy as np
 import pytest
 from distributed import Client
@@ -13,6 +16,7 @@ from hypothesis import strategies as st
 from lsscloud.errors import ScratchError
 from lsscloud.tiling.grid import Grid, Tiling, Window
 from lsscloud.tiling.passes import Workspace
+from lsscloud.tiling.rasters import ArrayRaster, lazy_array
 from lsscloud.tiling.scratch import MemoryScratch, StoredScratch
 from tests.terrains import as_dem
 
@@ -74,6 +78,29 @@ def test_a_pass_repeats_only_the_tiles_that_did_not_finish(tmp_path):
     calls.clear()
     np.testing.assert_equal(work.each_tile("sum", task), first)
     assert sorted(calls) == ["0_10", "10_0"]
+
+
+@pytest.mark.parametrize("in_memory", [True, False])
+def test_spent_scratch_goes_while_other_tasks_write(in_memory, tmp_path, request):
+    request.addfinalizer(partial(sys.setswitchinterval, sys.getswitchinterval()))
+    sys.setswitchinterval(1e-6)
+    scratch = MemoryScratch() if in_memory else StoredScratch(str(tmp_path))
+    work = Workspace(Tiling(GRID, 1), scratch)
+    with dask.config.set(num_workers=4):
+        work.ingest("old", da.from_array(CELLS), np.nan)
+        work.discard("old", *(f"never-written-{number}" for number in range(200)))
+        new = work.ingest("new", da.from_array(CELLS), np.nan)
+    assert not scratch.keys("old")
+    np.testing.assert_array_equal(new.read(GRID.window), CELLS)
+
+
+def test_a_cluster_takes_the_blocks_of_an_array_in_order(tmp_path):
+    work = Workspace(Tiling(GRID, 2), StoredScratch(str(tmp_path)))
+    jobs = {tile.name: lambda _: {"at": np.array(time.time_ns())} for tile in work.tiling.tiles}
+    with Client(n_workers=1, threads_per_worker=1, host="127.0.0.1", dashboard_address=None):
+        blocks = lazy_array(work.tiling, ArrayRaster(CELLS, 0).read, np.float32, "cells")
+        times = [summary["at"] for summary in work.run("time", jobs, blocks).values()]
+    assert times == sorted(times)
 
 
 def test_no_task_is_still_running_when_a_pass_fails():

@@ -81,11 +81,14 @@ def kill_in_new_passes(monkeypatch, wanted=lambda name: True):
     return killed, finished
 
 
-def test_a_kill_in_every_pass_resumes_to_the_same_bits(declare, tiles, tmp_path, monkeypatch):
+@pytest.mark.parametrize("more", ["", '[inventory]\nsource = "made-up.csv"\n[evaluate]'])
+def test_a_kill_in_every_pass_resumes_to_the_same_bits(more, declare, tiles, tmp_path, monkeypatch):
+    sites = (f"{9.99 + n / 2000},{45.99 + n * 7 % 40 / 2000}" for n in range(40))
+    (tmp_path / "made-up.csv").write_text("\n".join(["longitude,latitude", *sites]))
     killed, finished = kill_in_new_passes(monkeypatch)
     while not (tmp_path / "maps/collection.json").exists():
         try:
-            run_pipeline(declare(), workers=1)
+            run_pipeline(declare(more), workers=1)
         except Killed:
             assert not list(tmp_path.glob("maps/runs/*"))
     assert len(killed) > 10
@@ -93,6 +96,14 @@ def test_a_kill_in_every_pass_resumes_to_the_same_bits(declare, tiles, tmp_path,
     assert all(name.startswith(("verify", "overview")) for name in repeated)
     assert bits(tmp_path / "maps") == tiles.expected
     assert not (tmp_path / "maps/.scratch").exists()
+
+
+def test_no_raster_is_left_in_scratch_once_the_cube_is_written(declare, tmp_path, monkeypatch):
+    kill_in_new_passes(monkeypatch, lambda name: name.startswith("verify"))
+    with pytest.raises(Killed):
+        run_pipeline(declare(), workers=1)
+    assert not list(tmp_path.glob("maps/.scratch/*/*/0_0"))
+    assert list(tmp_path.glob("maps/.scratch/*/done/*/0_0"))
 
 
 @pytest.mark.parametrize("harm", [Path.unlink, lambda path: path.write_bytes(b"rotten" * 99)])

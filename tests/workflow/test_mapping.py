@@ -55,6 +55,12 @@ def test_the_chunk_changes_no_bit_with_nested_basins_and_sampled_bins(coast, run
     assert_same_bits(run, lsscloud.map_susceptibility(coast.chunk(50), layers="all", chunk=37))
 
 
+def test_further_layers_change_no_score(coast, run):
+    plain = lsscloud.map_susceptibility(coast)
+    assert plain.cube[SCORE].values.tobytes() == run.cube[SCORE].values.tobytes()
+    assert ((run.cube.upslope_slope > 0) & (run.cube.upslope_slope < 15)).any()
+
+
 def test_a_cluster_of_processes_gives_the_same_bits_as_threads(coast, run):
     with Client(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None):
         assert_same_bits(run, lsscloud.map_susceptibility(coast.chunk(50), layers="all", chunk=90))
