@@ -66,7 +66,10 @@ def nested_basins(work: Workspace, links: Links) -> list[Zoning]:
 def _cut(
     down: np.ndarray, size: np.ndarray, square_of: Callable[[np.ndarray], np.ndarray], least: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The basin of each node, and for each basin a node at its mouth."""
+    """The basin of each node, and for each basin a node at its mouth.
+
+    Basins under `least` cells become one where their mouths lie in the same square.
+    """
     roots, uncut = down.copy(), size.copy()
     cut_basins(roots, upstream_first(down), uncut, least)
     find_roots(roots)

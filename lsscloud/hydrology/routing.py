@@ -79,7 +79,7 @@ def route(
     """Route flow over `surface`, by default the `elevation`, from which slope always comes.
 
     `stream_halo` is the halo with which streams will be read. Without `keep_filled`, the filled
-    surface is not stored. An upslope slope up to `least_slope` is stored as 0, which takes no room.
+    surface is not stored. An upslope slope up to `least_slope` is stored as 0, which packs small.
     """
     grid = work.grid
     count_type = np.uint32 if grid.height * grid.width < 2**32 else np.int64

@@ -90,6 +90,7 @@ def assess(work: Workspace, plan: Plan, elevation: Raster) -> Maps:
     if ranks_only:
         work.discard(flow.upslope_slope.name, flow.cells.name, flow.direction.name)
     spent = [HILLSLOPES]
+    # A run that resumes reads these two again to place landslides, or to average over units.
     if ranks_only and options.inventory is None:
         spent += [raster.name for raster in (elevation, units.raster) if isinstance(raster, Layer)]
     every_extra = _extra_layers(flow, streams)
