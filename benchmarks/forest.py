@@ -70,7 +70,7 @@ def fit_tuned_forest() -> Row:
     from sklearn.ensemble import RandomForestClassifier
     from sklearn.model_selection import GridSearchCV
 
-    from lsscloud.models.tuning import candidates
+    from lsscloud.models.forest.tuning import candidates
 
     table = _rows(3000, 0)
     seconds = best_of(lambda: lsscloud.fit(table, categorical=CATEGORIES), 1)

@@ -92,8 +92,8 @@ def evaluate_landslides() -> Row:
 
 
 def initiation_points() -> Row:
+    from lsscloud.inventory.landslides import read_inventory
     from lsscloud.options.inventory import InventoryOptions
-    from lsscloud.sources.inventories import read_inventory
     from lsscloud.tiling.grid import Tiling
 
     run, slides = scotland(), blobs(100_000, 80)
@@ -126,7 +126,7 @@ def export_run() -> Row:
 
 
 def report_share() -> Row:
-    from lsscloud.publish.report import render_report
+    from lsscloud.products.report import render_report
 
     run, overview = scotland(), scotland().overview()
     seconds = best_of(lambda: render_report(run.item, overview, run.unit_batches), 1)

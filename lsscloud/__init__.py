@@ -3,21 +3,21 @@
 from importlib import import_module
 from typing import Any
 
-__version__ = "0.2.1"
+__version__ = "0.3.0"
 
 # Imported on first use, so that the command line starts without the scientific stack.
 _HOMES = {
     "InputError": "errors",
     "LsscloudError": "errors",
     "Run": "workflow.runs",
-    "catalogs": "sources.catalogs",
+    "catalogs": "dem.catalogs",
     "demo": "workflow.demo",
     "evaluate": "workflow.evaluating",
     "export": "workflow.exporting",
     "fit": "workflow.fitting",
     "map_susceptibility": "workflow.mapping",
-    "open_dem": "sources.dem",
-    "open_model": "models.files",
+    "open_dem": "dem.opening",
+    "open_model": "models.trained.files",
     "open_run": "workflow.runs",
     "route_flow": "workflow.routing",
     "run_pipeline": "workflow.pipeline",

@@ -15,7 +15,7 @@ from affine import Affine
 
 import lsscloud
 from lsscloud.cli import main
-from lsscloud.workflow.pipeline_file import read_pipeline
+from lsscloud.pipeline.file import read_pipeline
 from tests.rasters import stac_item, write_collection, write_raster
 from tests.terrains import hills
 

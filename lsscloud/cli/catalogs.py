@@ -5,7 +5,7 @@ from lsscloud.cli.printing import Json, report
 
 def command(*, json: Json = False) -> None:
     """List the DEM collections that have a name."""
-    from lsscloud.sources.catalogs import FOLDERS_VARIABLE, catalogs
+    from lsscloud.dem.catalogs import FOLDERS_VARIABLE, catalogs
 
     known = catalogs()
     rows = [("Name", "Cell", "Coverage", "Source")]

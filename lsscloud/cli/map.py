@@ -8,7 +8,7 @@ from lsscloud.options.computing import ComputeOptions
 from lsscloud.options.inventory import InventoryOptions
 from lsscloud.options.mapping import MapOptions
 from lsscloud.options.reading import DemOptions
-from lsscloud.options.terrain import LayerOptions
+from lsscloud.options.terrain import AncillaryOptions
 
 
 def command(
@@ -18,7 +18,7 @@ def command(
     *,
     mapping: Annotated[MapOptions | None, flat("Mapping")] = None,
     reading: Annotated[DemOptions | None, flat("Reading a DEM")] = None,
-    layers: Annotated[LayerOptions | None, flat("Layers that a trained model needs")] = None,
+    layers: Annotated[AncillaryOptions | None, flat("Layers that a trained model needs")] = None,
     landslides: Annotated[InventoryOptions | None, flat("Reading the inventory")] = None,
     computing: Annotated[ComputeOptions | None, flat("Computing")] = None,
     overwrite: Overwrite = False,

@@ -8,14 +8,14 @@ from cyclopts import Group, Parameter
 from lsscloud.cli.printing import Json, Overwrite, flat, given, report
 from lsscloud.options.computing import ComputeOptions
 from lsscloud.options.reading import DemOptions
-from lsscloud.options.terrain import LayerOptions, TerrainOptions
-from lsscloud.terrain.table import KINDS
+from lsscloud.options.terrain import AncillaryOptions, TerrainOptions
+from lsscloud.terrain.table import DEFINITIONS
 
 _VARIABLES = Group.create_ordered(
     "Variables",
-    help=", ".join(name for name, kind in KINDS.items() if not kind.windowed)
+    help=", ".join(name for name, definition in DEFINITIONS.items() if not definition.windowed)
     + ".\n\nWith a radius, as in roughness_r7 (cells) or roughness_r30m, or with each of --radii: "
-    + ", ".join(name for name, kind in KINDS.items() if kind.windowed)
+    + ", ".join(name for name, definition in DEFINITIONS.items() if definition.windowed)
     + ".",
 )
 
@@ -26,7 +26,7 @@ def command(
     /,
     *,
     terrain: Annotated[TerrainOptions | None, Parameter(name="*", group=_VARIABLES)] = None,
-    layers: Annotated[LayerOptions | None, flat("Ancillary layers")] = None,
+    layers: Annotated[AncillaryOptions | None, flat("Ancillary layers")] = None,
     reading: Annotated[DemOptions | None, flat("Reading a DEM")] = None,
     computing: Annotated[ComputeOptions | None, flat("Computing")] = None,
     overwrite: Overwrite = False,

@@ -6,7 +6,7 @@ from lsscloud.cli.printing import Json, Overwrite, flat, given, report
 from lsscloud.options.computing import ComputeOptions
 from lsscloud.options.inventory import InventoryOptions
 from lsscloud.options.reading import DemOptions
-from lsscloud.options.terrain import LayerOptions, TerrainOptions
+from lsscloud.options.terrain import AncillaryOptions, TerrainOptions
 from lsscloud.options.training import ModelOptions, TrainOptions
 
 
@@ -19,7 +19,7 @@ def command(
     recipe: Annotated[ModelOptions | None, flat("Model")] = None,
     training: Annotated[TrainOptions | None, flat("Model")] = None,
     terrain: Annotated[TerrainOptions | None, flat("Variables")] = None,
-    layers: Annotated[LayerOptions | None, flat("Variables")] = None,
+    layers: Annotated[AncillaryOptions | None, flat("Variables")] = None,
     listing: Annotated[InventoryOptions | None, flat("Reading an inventory")] = None,
     reading: Annotated[DemOptions | None, flat("Reading a DEM")] = None,
     computing: Annotated[ComputeOptions | None, flat("Computing")] = None,
@@ -40,8 +40,8 @@ def command(
         The file to write. Its sample table goes beside it, as NAME.samples.parquet.
     """
     from lsscloud.errors import redact
-    from lsscloud.models.archive import samples_location
-    from lsscloud.sources.inventories import describe_counts
+    from lsscloud.inventory.landslides import describe_counts
+    from lsscloud.models.trained.archive import samples_location
     from lsscloud.workflow.training import train
 
     options = given(recipe, training, terrain, layers, listing, reading, computing)

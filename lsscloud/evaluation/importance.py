@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from lsscloud.models.samples import Sample
+from lsscloud.models.training.samples import Sample
 
 #: A variable is conditioned on when 1 - p of its χ² association exceeds this.
 ASSOCIATION = 0.95

@@ -89,7 +89,7 @@ class Evaluation(dict[str, Any]):
     def ground(self) -> str:
         """Which landslides and which ground the scores are of."""
         # Not at the top: a report without an inventory has no use for geopandas.
-        from lsscloud.sources.inventories import describe_counts
+        from lsscloud.inventory.landslides import describe_counts
 
         counts = self["inventory"]
         where = (

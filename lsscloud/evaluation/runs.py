@@ -10,13 +10,13 @@ import pandas as pd
 import pyproj
 
 from lsscloud.errors import InputError
-from lsscloud.evaluation import classes
-from lsscloud.evaluation.census import SLOPE, Census, take_census
+from lsscloud.evaluation.ground_counts import SLOPE, GroundCounts, count_ground
 from lsscloud.evaluation.metrics import Placements, Tally
 from lsscloud.evaluation.results import LEAST_LANDSLIDES, Evaluation
 from lsscloud.evaluation.unit_columns import UnitBatches, unit_columns
-from lsscloud.models.footprint import training_points
-from lsscloud.sources.inventories import Inventory
+from lsscloud.inventory.landslides import Inventory
+from lsscloud.layers import classes
+from lsscloud.models.trained.training_landslides import training_points
 from lsscloud.tiling.rasters import Raster
 from lsscloud.tiling.streaming import sample
 
@@ -28,19 +28,19 @@ _SAME_LANDSLIDE_CELLS = 1.5
 class _Cells:
     """Landslide cells against every other mapped cell."""
 
-    census: Census
+    counted: GroundCounts
     #: For each model, the landslides that it was not trained on.
     unseen: dict[str, np.ndarray]
 
     def tally(self, name: str, chosen: np.ndarray) -> Tally:
-        return self.census.tally(name, chosen)
+        return self.counted.tally(name, chosen)
 
     def placements(self, name: str, chosen: np.ndarray) -> tuple[Placements, np.ndarray]:
-        landslides = np.nan_to_num(self.census.at_landslides[name][chosen])
-        others = self.census.on_lattice[name]
+        landslides = np.nan_to_num(self.counted.at_landslides[name][chosen])
+        others = self.counted.on_lattice[name]
         if not others.size:  # the lattice missed a thin area; one cell adds no variance
             others = landslides[:1]
-        weights = np.full(others.size, self.census.others[name].sum() / others.size)
+        weights = np.full(others.size, self.counted.others[name].sum() / others.size)
         return self.tally(name, chosen).placements(landslides, others), weights
 
     def brier(self, name: str, tally: Tally) -> float:
@@ -85,13 +85,13 @@ def evaluate_maps(
 
     A model without `breaks`, here or in its provenance, has its classes cut at the landslides.
     """
-    census, table = survey(rasters, unit_batches, models, inventory, breaks)
+    counted, table = survey(rasters, unit_batches, models, inventory, breaks)
     km2_a_cell = inventory.tiling.grid.cell_area_m2 / classes.M2_PER_KM2
-    cells, units, entries = _Cells(census, {}), _Units(table, {}), {}
+    cells, units, entries = _Cells(counted, {}), _Units(table, {}), {}
     for name, provenance in {**models, SLOPE: {}}.items():
         seen, seen_units = _trained_on(provenance, inventory, rasters["slope_unit"])
         cells.unseen[name], units.unseen[name] = ~seen, ~table.index.isin(seen_units)
-        scores, skill = census.at_landslides[name], provenance.get("skill")
+        scores, skill = counted.at_landslides[name], provenance.get("skill")
         if seen.any() and np.count_nonzero(~seen & ~np.isnan(scores)) < LEAST_LANDSLIDES:
             # Those that training passed over for a missing value are no test set.
             cells.unseen[name][:] = units.unseen[name][:] = False
@@ -100,14 +100,16 @@ def evaluate_maps(
             "training_landslides": None if skill and not seen_units.size else int(seen.sum()),
             "cross_validation": skill,
             "landslides_not_assessed": int(np.isnan(scores).sum()),
-            "area_not_assessed": census.unassessed[name] / int(census.others[name].sum()),
-            "cells": on_cells and on_cells | {"auc_assessed": _assessed_auc(census, name, unseen)},
+            "area_not_assessed": counted.unassessed[name] / int(counted.others[name].sum()),
+            "cells": on_cells and on_cells | {"auc_assessed": _assessed_auc(counted, name, unseen)},
             "units": _metrics(units, name, seed),
             "classes": None,
         }
         if name != SLOPE:
             limits = _known_breaks(name, models, breaks) or classes.breaks_at_landslides(scores)
-            entries[name]["classes"] = limits and _by_class(census, name, unseen, limits, inventory)
+            entries[name]["classes"] = limits and _by_class(
+                counted, name, unseen, limits, inventory
+            )
 
     comparisons = [
         {"on": on, "first": first, "second": second} | test
@@ -115,7 +117,7 @@ def evaluate_maps(
         for first, second in combinations(entries, 2)
         if (test := _compare(support, first, second))
     ]
-    mapped_cells = int(census.others[SLOPE].sum()) + inventory.rows.size
+    mapped_cells = int(counted.others[SLOPE].sum()) + inventory.rows.size
     ground = {"mapped_km2": mapped_cells * km2_a_cell, "mapped_units": len(table)}
     return Evaluation(inventory=inventory.counts | ground, models=entries, comparisons=comparisons)
 
@@ -126,21 +128,21 @@ def survey(
     models: Mapping[str, Mapping[str, Any]],
     inventory: Inventory,
     breaks: Mapping[str, list[float]] | None = None,
-) -> tuple[Census, pd.DataFrame]:
-    """The census of the cells, and the mapped units' scores, ``landslides`` and ``others``."""
+) -> tuple[GroundCounts, pd.DataFrame]:
+    """The counts of the cells, and the mapped units' scores, ``landslides`` and ``others``."""
     if inventory.rows.size < LEAST_LANDSLIDES:
         raise InputError(
             f"The inventory has too few landslides to judge a map by: {inventory.describe()} "
             f"At least {LEAST_LANDSLIDES} are needed."
         )
     limits = {kind: _known_breaks(kind, models, breaks) or [] for kind in models}
-    census = take_census(rasters, limits, inventory)
-    landslides = pd.Series(census.landslide_units).value_counts()
-    table = pd.DataFrame({"landslides": landslides, "others": census.unit_cells})
+    counted = count_ground(rasters, limits, inventory)
+    landslides = pd.Series(counted.landslide_units).value_counts()
+    table = pd.DataFrame({"landslides": landslides, "others": counted.unit_cells})
     table = table.fillna(0).astype(np.int64).sort_index()
     names = {f"susceptibility_{kind}": kind for kind in models} | {"mean_slope": SLOPE}
     scores = unit_columns(unit_batches, list(names), table.index.to_numpy()).rename(columns=names)
-    return census, table.join(scores.fillna(0), how="inner")
+    return counted, table.join(scores.fillna(0), how="inner")
 
 
 def _known_breaks(kind: str, models: Mapping[str, Any], breaks: Any) -> list[float] | None:
@@ -193,11 +195,11 @@ def _metrics(support: _Cells | _Units, name: str, seed: int) -> dict[str, Any] |
     }
 
 
-def _assessed_auc(census: Census, name: str, unseen: np.ndarray) -> float | None:
+def _assessed_auc(counted: GroundCounts, name: str, unseen: np.ndarray) -> float | None:
     """The AUC on just the cells that the model assessed."""
-    tally = census.tally(name, unseen & ~np.isnan(census.at_landslides[name]))
+    tally = counted.tally(name, unseen & ~np.isnan(counted.at_landslides[name]))
     tally = replace(
-        tally, others=np.r_[tally.others[0] - census.unassessed[name], tally.others[1:]]
+        tally, others=np.r_[tally.others[0] - counted.unassessed[name], tally.others[1:]]
     )
     return tally.auc if _enough(tally) else None
 
@@ -217,13 +219,13 @@ def _compare(support: _Cells | _Units, first: str, second: str) -> dict[str, Any
 
 
 def _by_class(
-    census: Census, name: str, unseen: np.ndarray, breaks: list[float], inventory: Inventory
+    counted: GroundCounts, name: str, unseen: np.ndarray, breaks: list[float], inventory: Inventory
 ) -> dict[str, Any]:
     """The mapped area of each class, and the landslides in it that the model has not seen."""
-    at_landslides, size = classes.classify(census.at_landslides[name], breaks), len(classes.NAMES)
-    cells = np.bincount(classes.classify(census.levels[name], breaks), census.others[name], size)
-    cells[classes.classify(census.levels[name][:1], breaks)] -= census.unassessed[name]
-    cells[classes.NOT_ASSESSED] = census.unassessed[name]
+    at_landslides, size = classes.classify(counted.at_landslides[name], breaks), len(classes.NAMES)
+    cells = np.bincount(classes.classify(counted.levels[name], breaks), counted.others[name], size)
+    cells[classes.classify(counted.levels[name][:1], breaks)] -= counted.unassessed[name]
+    cells[classes.NOT_ASSESSED] = counted.unassessed[name]
     cells += np.bincount(at_landslides[np.cumsum(inventory.per_cell) - 1], minlength=size)
     area_km2 = cells * inventory.tiling.grid.cell_area_m2 / classes.M2_PER_KM2
     table = {"breaks": list(breaks), "area_km2": area_km2.tolist(), "landslides": None}

@@ -16,10 +16,10 @@ import pandas as pd
 from lsscloud.evaluation.importance import permutation_importance
 from lsscloud.evaluation.metrics import Tally, placements
 from lsscloud.evaluation.study_groups import TERRAIN, Groups, window_groups
-from lsscloud.models.forest import Forest, grow, usual_split_variables
-from lsscloud.models.learners import scores_where_known
-from lsscloud.models.samples import Sample
-from lsscloud.models.validation import splits
+from lsscloud.models.forest.learner import Forest, grow, usual_split_variables
+from lsscloud.models.trained.learners import scores_where_known
+from lsscloud.models.training.samples import Sample
+from lsscloud.models.training.validation import splits
 from lsscloud.options.study import StudyOptions
 from lsscloud.options.training import ModelOptions
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
 from lsscloud.errors import InputError, nearest
-from lsscloud.models.samples import Sample
+from lsscloud.models.training.samples import Sample
 from lsscloud.terrain.variables import is_built_in
 
 Groups = dict[str, list[str]]

@@ -10,8 +10,8 @@ import pandas as pd
 
 from lsscloud.errors import InputError
 from lsscloud.evaluation.metrics import Tally
-from lsscloud.models.folds import spatial_folds
 from lsscloud.models.logistic import regress
+from lsscloud.models.training.folds import spatial_folds
 from lsscloud.tiling.streaming import stream
 
 FOLDS = REPEATS = 10

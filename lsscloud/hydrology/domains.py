@@ -59,7 +59,7 @@ def nested_basins(work: Workspace, links: Links) -> list[Zoning]:
         levels.append(np.where(size[of_zone] >= _LEAST_SHARE * target, of_zone, -1))
     if zone_of_link is None:
         return [WHOLE_AREA]
-    zones = links.patches.paint(work.layer("basins", np.int32, 0), zone_of_link)
+    zones = links.patches.paint(work.raster("basins", np.int32, 0), zone_of_link)
     return [Zoning(zones, np.array(levels, np.int32)), WHOLE_AREA]
 
 

@@ -10,7 +10,7 @@ from lsscloud.kernels.drainage import measure_to_roots, take
 from lsscloud.tiling import seams
 from lsscloud.tiling.grid import Window
 from lsscloud.tiling.passes import Workspace
-from lsscloud.tiling.rasters import Layer, Raster
+from lsscloud.tiling.rasters import Raster, ScratchRaster
 from lsscloud.tiling.scratch import Record
 
 #: Lengths add up as integers, so that the sum does not depend on where a seam cuts the path.
@@ -30,8 +30,8 @@ def stream_relation(work: Workspace, elevation: Raster, flow: Flow) -> tuple[Ras
     length += seams.join(tiling, found, "rest")[down]
     base = seams.join(tiling, found, "base")[down]
 
-    height = work.layer(f"height-above-stream-{suffix}", np.float32, np.nan)
-    distance = work.layer(f"distance-to-stream-{suffix}", np.float32, np.nan)
+    height = work.raster(f"height-above-stream-{suffix}", np.float32, np.nan)
+    distance = work.raster(f"distance-to-stream-{suffix}", np.float32, np.nan)
     rings = (seams.ring(tiling, tile).nodes for tile in tiling.tiles)
     beyond = ((base[nodes], length[nodes]) for nodes in rings)
     task = partial(_measure, work, elevation, flow, height, distance)
@@ -66,8 +66,8 @@ def _measure(
     work: Workspace,
     elevation: Raster,
     flow: Flow,
-    height: Layer,
-    distance: Layer,
+    height: ScratchRaster,
+    distance: ScratchRaster,
     tile: Window,
     beyond: tuple[np.ndarray, np.ndarray],
 ) -> None:

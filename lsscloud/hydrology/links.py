@@ -18,7 +18,7 @@ from lsscloud.kernels.drainage import INDEX, find_roots, take
 from lsscloud.tiling import seams
 from lsscloud.tiling.grid import Window
 from lsscloud.tiling.passes import Workspace
-from lsscloud.tiling.rasters import Layer
+from lsscloud.tiling.rasters import ScratchRaster
 from lsscloud.tiling.scratch import Record, Scratch
 
 
@@ -35,11 +35,11 @@ class Patches:
         regions = of_patch.astype(np.int32, copy=False)
         return (take(regions, table) for table in self.tables)
 
-    def paint(self, layer: Layer, of_patch: np.ndarray) -> Layer:
-        """Write the region of each cell to `layer`."""
-        task = partial(_paint, self.work.scratch, self.name, layer)
-        self.work.each_tile(f"paint-{layer.name}", task, self.regions(of_patch))
-        return layer
+    def paint(self, raster: ScratchRaster, of_patch: np.ndarray) -> ScratchRaster:
+        """Write the region of each cell to `raster`."""
+        task = partial(_paint, self.work.scratch, self.name, raster)
+        self.work.each_tile(f"paint-{raster.name}", task, self.regions(of_patch))
+        return raster
 
 
 @dataclass(frozen=True)
@@ -127,5 +127,7 @@ def _label(work: Workspace, flow: Flow, name: str, threshold: int, tile: Window)
     }
 
 
-def _paint(scratch: Scratch, name: str, layer: Layer, tile: Window, table: np.ndarray) -> None:
-    layer.write(tile, read_regions(scratch, name, tile, table)[1:-1, 1:-1])
+def _paint(
+    scratch: Scratch, name: str, raster: ScratchRaster, tile: Window, table: np.ndarray
+) -> None:
+    raster.write(tile, read_regions(scratch, name, tile, table)[1:-1, 1:-1])

@@ -9,15 +9,15 @@ from typing import Any
 
 import numpy as np
 
+from lsscloud.dem.aligned import is_raster, open_aligned
 from lsscloud.errors import InputError
 from lsscloud.hydrology.domains import Zoning
 from lsscloud.hydrology.units import SlopeUnits
-from lsscloud.sources.aligned import is_raster, open_aligned
-from lsscloud.sources.burning import Burned
-from lsscloud.sources.vectors import layer_names, read_features
+from lsscloud.storage.vectors import layer_names, read_features
+from lsscloud.tiling.burning import Burned
 from lsscloud.tiling.grid import Window
 from lsscloud.tiling.passes import Workspace, gather
-from lsscloud.tiling.rasters import Derived, Layer, Raster
+from lsscloud.tiling.rasters import Derived, Raster, ScratchRaster
 from lsscloud.tiling.scratch import Record
 
 log = logging.getLogger(__name__)
@@ -54,7 +54,7 @@ def read_streams(work: Workspace, source: Any, halo: int) -> Raster:
     if is_raster(source):
         streams = Derived(partial(np.less, 0), _ingest(work, "streams", source, True, halo))
     else:
-        features = read_features(source, work.grid, what="stream layer")
+        features = read_features(source, work.grid.crs, what="stream layer")
         streams = Burned(features, True, work.grid, False).stored(work, "streams", halo)
     if not gather(work.each_tile("check-streams", partial(_any, streams)), "any").any():
         raise InputError(
@@ -73,7 +73,7 @@ def read_units(work: Workspace, elevation: Raster, source: Any) -> SlopeUnits:
         features = _polygons(source, work, "unit layer")
         numbered = Burned(features, np.arange(1, len(features) + 1, dtype=np.int32), work.grid, 0)
         given = numbered.stored(work, "unit-layer")
-    layer = work.layer("units", np.int32, 0, rim=1)
+    layer = work.raster("units", np.int32, 0, rim=1)
     found = work.each_tile("paint-units", partial(_paint_units, elevation, given, layer))
     land, covered = np.sum([summary["cells"] for summary in found], axis=0)
     _report_coverage("unit layer", "--units", land, covered, "have slope_unit 0")
@@ -126,7 +126,7 @@ def _prefix_levels(codes: Any) -> list[np.ndarray]:
 
 
 def _polygons(source: Any, work: Workspace, what: str, layer: str | None = None) -> Any:
-    features = read_features(source, work.grid, what=what, layer=layer)
+    features = read_features(source, work.grid.crs, what=what, layer=layer)
     if (features.area == 0).any():
         named = f" {os.fspath(source)}" if isinstance(source, str | os.PathLike) else ""
         raise InputError(f"The {what}{named} holds points or lines. Give polygons only.")
@@ -157,7 +157,7 @@ def _as_ids(values: np.ndarray) -> np.ndarray:
     return values.astype(np.int32)
 
 
-def _paint_units(elevation: Raster, given: Raster, layer: Layer, tile: Window) -> Record:
+def _paint_units(elevation: Raster, given: Raster, layer: ScratchRaster, tile: Window) -> Record:
     land = np.isfinite(elevation.read(tile))
     units = given.read(tile) * land
     layer.write(tile, units)

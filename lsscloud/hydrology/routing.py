@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from lsscloud.dem.slopes import Slope
 from lsscloud.hydrology import accumulation, filling, flats
 from lsscloud.kernels.directions import NO_LAND, steepest_descent
 from lsscloud.options.mapping import DEFAULT_STREAM_AREA_M2, LEAST_STREAM_CELLS
-from lsscloud.sources.slopes import Slope
 from lsscloud.tiling.grid import Grid, Window
 from lsscloud.tiling.passes import Workspace
-from lsscloud.tiling.rasters import Derived, Layer, Raster
+from lsscloud.tiling.rasters import Derived, Raster, ScratchRaster
 from lsscloud.tiling.scratch import Record
 
 #: Name, unit and description of each raster of a `Flow` that users can ask for.
@@ -34,11 +34,11 @@ class Flow:
 
     grid: Grid
     slope: Slope
-    filled: Layer
-    direction: Layer
+    filled: ScratchRaster
+    direction: ScratchRaster
     #: How many cells drain through each cell, itself included; 0 off land.
-    cells: Layer
-    upslope_slope: Layer
+    cells: ScratchRaster
+    upslope_slope: ScratchRaster
     #: A stream starts where this many cells drain.
     stream_cells: int
 
@@ -86,10 +86,10 @@ def route(
     flow = Flow(
         grid,
         Slope(elevation, grid),
-        work.layer("filled", np.float32, np.nan),
-        work.layer("direction", np.uint8, NO_LAND, rim=2),
-        work.layer("cells", count_type, 0, rim=max(2, stream_halo)),
-        work.layer("upslope-slope", np.float32, np.nan),
+        work.raster("filled", np.float32, np.nan),
+        work.raster("direction", np.uint8, NO_LAND, rim=2),
+        work.raster("cells", count_type, 0, rim=max(2, stream_halo)),
+        work.raster("upslope-slope", np.float32, np.nan),
         stream_threshold(grid, stream_area_m2),
     )
     surface = surface or elevation

@@ -61,8 +61,8 @@ def from_regions(
 
     kept = (parent == np.arange(sizes.size)) & (sizes > 0)
     ids = np.cumsum(kept, dtype=np.int32)[parent]
-    layer = patches.paint(work.layer("units", np.int32, 0, rim=1), ids[region])
-    return SlopeUnits(layer, np.arange(1, kept.sum() + 1, dtype=np.int32))
+    raster = patches.paint(work.raster("units", np.int32, 0, rim=1), ids[region])
+    return SlopeUnits(raster, np.arange(1, kept.sum() + 1, dtype=np.int32))
 
 
 def _sliver_borders(scratch: Scratch, name: str, tile: Window, table: np.ndarray) -> Record:

@@ -9,7 +9,7 @@ Offsets `u` run east and `v` south.
 import numpy as np
 
 from lsscloud.kernels.compiling import inline, kernel
-from lsscloud.kernels.vectors import VECTOR_BYTES, aligned_zeros, load, splat, store
+from lsscloud.kernels.simd import VECTOR_BYTES, aligned_zeros, load, splat, store
 
 _LANES = VECTOR_BYTES // 8
 _TERMS = 6

@@ -16,7 +16,7 @@ import numpy as np
 from numpy import uint32, uint64
 
 from lsscloud.kernels.compiling import inline, kernel
-from lsscloud.kernels.vectors import any_set, load, lowest_bit, splat, store
+from lsscloud.kernels.simd import any_set, load, lowest_bit, splat, store
 
 ROWS = 512
 WORDS = ROWS // 64

@@ -8,7 +8,7 @@ neither shortcut can change an answer, and a point's answer does not depend on t
 import numpy as np
 
 from lsscloud.kernels.compiling import inline, kernel
-from lsscloud.kernels.vectors import lanes_at_most, larger, load, lowest_bit, splat
+from lsscloud.kernels.simd import lanes_at_most, larger, load, lowest_bit, splat
 
 LANES = 16
 LEAF = 4 * LANES

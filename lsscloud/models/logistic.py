@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from lsscloud.models.samples import Sample
+from lsscloud.models.training.samples import Sample
 from lsscloud.options.training import ModelOptions
 
 #: Fits to bootstrap samples, whose spread shows how well the data settle a score.
@@ -112,6 +112,6 @@ class Logistic:
         return terms(values, self.category_counts)
 
     def estimator(self) -> Any:
-        from lsscloud.models.estimators import logistic_regression
+        from lsscloud.models.trained.estimators import logistic_regression
 
         return logistic_regression(self.coefficients[0])

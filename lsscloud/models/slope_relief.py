@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from lsscloud.models.logistic import REFITS
-from lsscloud.models.samples import Sample
+from lsscloud.models.training.samples import Sample
 from lsscloud.options.training import ModelOptions
 
 VARIABLES = ("slope", "relief")
@@ -96,6 +96,6 @@ class SlopeRelief:
         return values
 
     def estimator(self) -> Any:
-        from lsscloud.models.estimators import SlopeReliefClassifier
+        from lsscloud.models.trained.estimators import SlopeReliefClassifier
 
         return SlopeReliefClassifier.of(self)

@@ -55,7 +55,7 @@ def _as_layers(value: Any) -> Any:
 Layers = Annotated[list[Annotated[str, SkipValidation]], BeforeValidator(_as_layers)]
 
 
-class LayerOptions(Options):
+class AncillaryOptions(Options):
     distance_to: Layers = Field(default_factory=list)
     """Features to measure the distance to, as NAME=FILE. FILE#COLUMN gives one variable for each
     class in the column, and FILE#COLUMN=A,B keeps those classes only. Repeatable."""

@@ -1,1 +1,1 @@
-"""The run folder: Zarr, GeoParquet, STAC, pictures and exports."""
+"""The run as it is stored: its cube, table and item, and their destinations."""

@@ -5,12 +5,12 @@ import re
 from datetime import UTC, datetime
 from typing import Any
 
+from lsscloud.dem.projections import union_on_globe
 from lsscloud.errors import DestinationError
 from lsscloud.publish.destination import COLLECTION, LATEST, latest_of, publish, strangers
 from lsscloud.publish.layout import ITEM
 from lsscloud.publish.lease import Lease
-from lsscloud.sources.fetching import REQUESTS
-from lsscloud.sources.projections import union_on_globe
+from lsscloud.storage.fetching import REQUESTS
 from lsscloud.storage.folders import Folder, failing_to
 
 CATALOG, RUNS, MODELS = "catalog.json", "runs", "models"

@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from lsscloud.evaluation.classes import count_scores
+from lsscloud.dem.slopes import slope_of
 from lsscloud.hydrology.units import SlopeUnits
+from lsscloud.layers.classes import count_scores
 from lsscloud.publish.cube import Cube, Variable
 from lsscloud.publish.layout import CUBE, FORMAT_VERSION, UNITS
 from lsscloud.publish.overview import Overview, decimate
 from lsscloud.publish.pyramid import add_overviews
 from lsscloud.publish.unit_table import SCORE, UnitTable
-from lsscloud.sources.slopes import slope_of
 from lsscloud.tiling.grid import Window
 from lsscloud.tiling.passes import Workspace
 from lsscloud.tiling.rasters import Raster

@@ -9,8 +9,8 @@ import numpy as np
 from lsscloud.kernels import aspect
 from lsscloud.kernels.curvature import window_curvatures
 from lsscloud.kernels.windows import place, window_counts, window_extremes, window_moments
-from lsscloud.terrain.footprints import Footprint
 from lsscloud.terrain.latitude import sine_of_latitude
+from lsscloud.terrain.neighbourhoods import Neighbourhood
 from lsscloud.terrain.patches import Patch
 from lsscloud.terrain.table import Basis
 from lsscloud.terrain.variables import Variable
@@ -37,7 +37,9 @@ def fill(
     missing = np.ascontiguousarray(patch.missing[land.within(patch.extent)])
     with np.errstate(all="ignore"):  # of what is worked out on missing cells, and then dropped
         for variable, plane in zip(variables, out, strict=True):
-            values = np.ascontiguousarray(variable.kind.compute(block, variable.window), np.float32)
+            values = np.ascontiguousarray(
+                variable.definition.compute(block, variable.window), np.float32
+            )
             place(values, missing, land.top - extent.top, land.left - extent.left, plane)
 
 
@@ -53,10 +55,12 @@ class Fit(NamedTuple):
     plan: np.ndarray
 
 
-def _once(method: Callable[["Block", Footprint], Any]) -> Callable[["Block", Footprint], Any]:
+def _once(
+    method: Callable[["Block", Neighbourhood], Any],
+) -> Callable[["Block", Neighbourhood], Any]:
     """Remember a block's result for each window."""
 
-    def remembered(block: "Block", window: Footprint) -> Any:
+    def remembered(block: "Block", window: Neighbourhood) -> Any:
         if (method, window) not in block.results:
             block.results[method, window] = method(block, window)
         return block.results[method, window]
@@ -72,7 +76,9 @@ class Block:
         self.results: dict[Any, Any] = {}
         self._patch, self._window = patch, window
         # The variance comes with the mean, at twice the cost, so it has to be known beforehand.
-        self._variances = {(v.kind.basis, v.window) for v in variables if v.kind.variance}
+        self._variances = {
+            (v.definition.basis, v.window) for v in variables if v.definition.variance
+        }
         self.elevation: np.ndarray = patch.elevation[window.within(patch.extent)]
 
     def layer(self, name: str) -> np.ndarray:
@@ -120,38 +126,38 @@ class Block:
         aspect.heat_load(self._downhill, sine_of_latitude(self.grid, self._window), out)
         return out
 
-    def mean_slope(self, window: Footprint) -> np.ndarray:
+    def mean_slope(self, window: Neighbourhood) -> np.ndarray:
         return self._slope_moments(window)[0]
 
-    def slope_variance(self, window: Footprint) -> np.ndarray:
+    def slope_variance(self, window: Neighbourhood) -> np.ndarray:
         return self._slope_moments(window)[2]
 
-    def texture(self, window: Footprint) -> np.ndarray:
+    def texture(self, window: Neighbourhood) -> np.ndarray:
         return self._moments(self._patch.unevenness, 1, window, variance=False)[0]
 
-    def above_mean(self, window: Footprint) -> np.ndarray:
+    def above_mean(self, window: Neighbourhood) -> np.ndarray:
         return self._elevation_moments(window)[1]
 
-    def variance(self, window: Footprint) -> np.ndarray:
+    def variance(self, window: Neighbourhood) -> np.ndarray:
         return self._elevation_moments(window)[2]
 
-    def relief(self, window: Footprint) -> np.ndarray:
+    def relief(self, window: Neighbourhood) -> np.ndarray:
         return self._extremes(window)[1] - self._extremes(window)[0]
 
     @_once
-    def nonzero_relief(self, window: Footprint) -> np.ndarray:
+    def nonzero_relief(self, window: Neighbourhood) -> np.ndarray:
         """A divisor that makes a ratio 0 on a flat."""
         return np.maximum(self.relief(window), _TINY)
 
     @_once
-    def above_lowest(self, window: Footprint) -> np.ndarray:
+    def above_lowest(self, window: Neighbourhood) -> np.ndarray:
         return self.elevation - self._extremes(window)[0]
 
-    def below_highest(self, window: Footprint) -> np.ndarray:
+    def below_highest(self, window: Neighbourhood) -> np.ndarray:
         return self._extremes(window)[1] - self.elevation
 
     @_once
-    def fit(self, window: Footprint) -> Fit:
+    def fit(self, window: Neighbourhood) -> Fit:
         near_gaps = self._near_gaps(window)
         if 2 * sum(part.size for part in near_gaps) > self._window.size:
             return Fit(*self._fitted(self._window, window, gaps=True))
@@ -160,30 +166,30 @@ class Block:
             out[:, *part.within(self._window)] = self._fitted(part, window, gaps=True)
         return Fit(*out)
 
-    def _fitted(self, part: Window, window: Footprint, gaps: bool) -> np.ndarray:
+    def _fitted(self, part: Window, window: Neighbourhood, gaps: bool) -> np.ndarray:
         (top, left), across, down = self._corner(part), window.across, window.down
         around = Window(top - down, left - across, part.height + 2 * down, part.width + 2 * across)
         elevation = self._patch.elevation[around.slices]
         return window_curvatures(elevation, across, down, self.grid.dx, self.grid.dy, gaps)
 
     @_once
-    def _extremes(self, window: Footprint) -> np.ndarray:
+    def _extremes(self, window: Neighbourhood) -> np.ndarray:
         out, corner = self._planes(2), self._corner(self._window)
         window_extremes(self._patch.elevation, *corner, np.array(window.heights), out)
         return out
 
     @_once
-    def _elevation_moments(self, window: Footprint) -> np.ndarray:
+    def _elevation_moments(self, window: Neighbourhood) -> np.ndarray:
         variance = (Basis.ELEVATIONS, window) in self._variances
         return self._moments(self._patch.zeroed_elevation, 0, window, variance)
 
     @_once
-    def _slope_moments(self, window: Footprint) -> np.ndarray:
+    def _slope_moments(self, window: Neighbourhood) -> np.ndarray:
         variance = (Basis.SLOPES, window) in self._variances
         return self._moments(self._patch.zeroed_slope, 1, window, variance)
 
     def _moments(
-        self, values: np.ndarray, inset: int, window: Footprint, variance: bool
+        self, values: np.ndarray, inset: int, window: Neighbourhood, variance: bool
     ) -> np.ndarray:
         """`window_moments` of `values`, which start `inset` cells inside the patch's extent."""
         out, corner = self._planes(2 + variance), self._corner(self._window.grown(inset))
@@ -191,7 +197,7 @@ class Block:
         return out
 
     @_once
-    def _counts(self, window: Footprint) -> np.ndarray:
+    def _counts(self, window: Neighbourhood) -> np.ndarray:
         """The valid cells in each window; just one row of them if all windows are whole."""
         near_gaps, (height, width) = self._near_gaps(window), self._window.shape
         counts = np.full((height if near_gaps else 1, width), float(window.cells))
@@ -201,7 +207,7 @@ class Block:
             counts[part.within(self._window)] = some
         return counts
 
-    def _near_gaps(self, window: Footprint) -> list[Window]:
+    def _near_gaps(self, window: Neighbourhood) -> list[Window]:
         return self._patch.near_gaps(self._window, max(window.across, window.down))
 
     def _corner(self, part: Window) -> tuple[int, int]:

@@ -11,12 +11,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from lsscloud.dem.slopes import slope_of
 from lsscloud.kernels.cost import spread_costs
-from lsscloud.sources.slopes import slope_of
 from lsscloud.tiling import seams
 from lsscloud.tiling.grid import Tiling, Window
 from lsscloud.tiling.passes import Workspace
-from lsscloud.tiling.rasters import Layer, Raster
+from lsscloud.tiling.rasters import Raster, ScratchRaster
 from lsscloud.tiling.scratch import Record
 
 # The ring, and a barrier around it that spares the kernel a bounds check.
@@ -37,7 +37,7 @@ def cost_distance(
 
     `features` has a Boolean raster for each tile of the grid that may hold some.
     """
-    out, tiling = work.layer(name, np.float32, np.nan), work.tiling
+    out, tiling = work.raster(name, np.float32, np.nan), work.tiling
     best = np.full(seams.node_count(tiling), np.inf)
     nodes = {tile: _frame(tiling, tile).nodes for tile in tiling.tiles}
     known = {tile: np.full(nodes[tile].size, np.inf) for tile in tiling.tiles}
@@ -86,7 +86,7 @@ def _frame(tiling: Tiling, tile: Window) -> seams.Frame:
 
 
 def _spread(
-    out: Layer,
+    out: ScratchRaster,
     elevation: Raster,
     tile: Window,
     features: Raster | None,

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from lsscloud.errors import InputError, nearest, redact
-from lsscloud.options.terrain import LayerOptions
+from lsscloud.options.terrain import AncillaryOptions
 
 _KEYS = ("name", "source", "layer", "column", "equals")
 # NAME=SOURCE#LAYER:COLUMN=A,B, in which all but SOURCE may be left out. Only a # that follows a
@@ -22,7 +22,7 @@ _PREFIXES = {"distance_to": "distance_to_", "cost_distance_to": "cost_distance_t
 
 @dataclass(frozen=True, eq=False)
 class Declaration:
-    """One layer, with the option of `LayerOptions` that it came under as its `role`."""
+    """One layer, with the option of `AncillaryOptions` that it came under as its `role`."""
 
     role: str
     name: str
@@ -55,8 +55,8 @@ class Declaration:
         return replace(self, name=f"{self.name}_{slug(label)}".rstrip("_"), equals=(label,))
 
 
-def declarations(options: LayerOptions) -> Iterator[Declaration]:
-    for role in LayerOptions.model_fields:
+def declarations(options: AncillaryOptions) -> Iterator[Declaration]:
+    for role in AncillaryOptions.model_fields:
         for given in getattr(options, role):
             yield _declared(role, given if isinstance(given, dict) else {"source": given})
 

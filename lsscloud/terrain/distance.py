@@ -14,7 +14,7 @@ from scipy.spatial import KDTree
 from lsscloud.kernels.distance import distance_to_sites, nearest_to_segment
 from lsscloud.tiling.grid import Window
 from lsscloud.tiling.passes import Workspace
-from lsscloud.tiling.rasters import Layer, Raster
+from lsscloud.tiling.rasters import Raster, ScratchRaster
 from lsscloud.tiling.scratch import Record, Scratch
 
 _SAMPLES_OF_OUTLINE = 32
@@ -37,7 +37,7 @@ def euclidean_distance(
     samples = {tile: s["sample"] for tile, s in zip(features, summaries, strict=True) if s}
     if not samples:
         return None
-    out = work.layer(name, np.float32, np.nan)
+    out = work.raster(name, np.float32, np.nan)
     work.each_tile(f"measure-{name}", partial(_measure, out), *_within_reach(work, samples))
     return out
 
@@ -89,7 +89,7 @@ def _within_reach(
     return reaches.tolist(), near
 
 
-def _measure(out: Layer, tile: Window, reach: float, near: list[Window]) -> None:
+def _measure(out: ScratchRaster, tile: Window, reach: float, near: list[Window]) -> None:
     grid, corner = out.tiling.grid, np.array([[tile.top], [tile.left]])
     # Rounded so that squared distances are exact in float64, and ties are ties in every tile.
     stretch = float(np.float32((grid.dy / grid.dx) ** 2))

@@ -7,9 +7,9 @@ import dask.array as da
 import numpy as np
 import shapely
 
-from lsscloud.sources.aligned import open_presence, window_of
-from lsscloud.sources.burning import Burned
+from lsscloud.dem.aligned import open_presence, window_of
 from lsscloud.terrain.declarations import Declaration
+from lsscloud.tiling.burning import Burned
 from lsscloud.tiling.grid import Grid, Tiling, Window
 from lsscloud.tiling.passes import Workspace
 from lsscloud.tiling.rasters import Raster

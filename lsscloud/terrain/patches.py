@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
+from lsscloud.dem.slopes import slope_of
 from lsscloud.kernels.windows import unevenness
-from lsscloud.sources.slopes import slope_of
 from lsscloud.tiling.grid import Grid, Window
 
 _BLOCK_CELLS, _BLOCK_WIDTH = 2**16, 1024

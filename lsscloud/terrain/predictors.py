@@ -10,7 +10,7 @@ import pandas as pd
 from lsscloud.errors import InputError
 from lsscloud.hydrology.heights import stream_relation
 from lsscloud.hydrology.routing import Flow, route, stream_threshold
-from lsscloud.options.terrain import LayerOptions
+from lsscloud.options.terrain import AncillaryOptions
 from lsscloud.terrain.blocks import fill
 from lsscloud.terrain.declarations import declarations
 from lsscloud.terrain.patches import Patch
@@ -51,7 +51,7 @@ class Predictors:
         """Some of the variables, in the order of `names`."""
         by_name = dict(zip(self.names, self.variables, strict=True))
         variables = tuple(by_name[name] for name in names)
-        layers = {name: self.layers[name] for v in variables for name in v.kind.reads}
+        layers = {name: self.layers[name] for v in variables for name in v.definition.reads}
         return replace(self, variables=variables, layers=layers)
 
     def blocks(self, window: Window) -> Iterator[tuple[Window, np.ndarray]]:
@@ -102,7 +102,7 @@ def prepare(
     work: Workspace,
     elevation: Raster,
     names: Sequence[str],
-    layers: LayerOptions | None = None,
+    layers: AncillaryOptions | None = None,
     flow: Flow | None = None,
     stream_area_m2: float | None = None,
     every_layer: bool = True,
@@ -113,12 +113,12 @@ def prepare(
     added at the end. Window variables need no pass, so for those alone nothing is read.
     """
     variables = {name: Variable.named(name, work.grid) for name in names if is_built_in(name)}
-    reads = {name for variable in variables.values() for name in variable.kind.reads}
+    reads = {name for variable in variables.values() for name in variable.definition.reads}
     opened, rasters = {}, {}
     declared = list(declarations(layers)) if layers else []
     if declared:
         # It brings geopandas and SciPy, which are slow to load.
-        from lsscloud.terrain.layers import build, open_layers
+        from lsscloud.terrain.ancillary import build, open_layers
 
         opened = open_layers(declared, work.grid)
     names = list(dict.fromkeys([*names, *(opened if every_layer else ())]))

@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Any
 
 from lsscloud.errors import InputError, nearest
 from lsscloud.options.terrain import TerrainOptions, canonical_radius
-from lsscloud.terrain.footprints import MAX_RADIUS_CELLS, Footprint
+from lsscloud.terrain.neighbourhoods import MAX_RADIUS_CELLS, Neighbourhood
 from lsscloud.terrain.sets import PAPER_RADII, SETS
-from lsscloud.terrain.table import KINDS, Basis, Kind, stored
+from lsscloud.terrain.table import DEFINITIONS, Basis, Definition, stored
 
 if TYPE_CHECKING:
     from lsscloud.tiling.grid import Grid
 
-_ONE_CELL = Footprint((0,))
+_ONE_CELL = Neighbourhood((0,))
 _NAME = re.compile(r"(.*?)(?:_r(\d[\d.]*m?))?", re.DOTALL)
 
 
@@ -26,16 +26,16 @@ class Variable:
     #: Its entry in the table; None for an ancillary layer.
     family: str | None
     attrs: dict[str, Any]
-    window: Footprint = _ONE_CELL
+    window: Neighbourhood = _ONE_CELL
 
     @classmethod
     def named(cls, name: str, grid: "Grid") -> "Variable":
         """The variable with a name that `resolve` gave."""
-        kind, radius = _parse(name)
-        size = radius or kind.square
-        attrs = {"long_name": kind.description, "units": kind.units}
+        definition, radius = _parse(name)
+        size = radius or definition.square
+        attrs = {"long_name": definition.description, "units": definition.units}
         if size is None:
-            return cls(name, kind.name, attrs)
+            return cls(name, definition.name, attrs)
         metres, length = size.endswith("m"), float(size.rstrip("m"))
         across, down = (length / grid.dx, length / grid.dy) if metres else (length, length)
         if max(across, down) >= MAX_RADIUS_CELLS + 1:
@@ -43,19 +43,19 @@ class Variable:
                 f"The window of {name} reaches {max(across, down):,.0f} cells, past the limit of "
                 f"{MAX_RADIUS_CELLS:,}. Choose a smaller radius or a coarser --resolution."
             )
-        square = radius is None or kind.basis is Basis.QUADRATIC
-        window = (Footprint.square if square else Footprint.circle)(across, down)
+        square = radius is None or definition.basis is Basis.QUADRATIC
+        window = (Neighbourhood.square if square else Neighbourhood.circle)(across, down)
         if radius:
             attrs["long_name"] += f" (radius {length:g} {'m' if metres else 'cells'})"
-        return cls(name, kind.name, attrs, window.at_least_3x3() if metres else window)
+        return cls(name, definition.name, attrs, window.at_least_3x3() if metres else window)
 
     @property
-    def kind(self) -> Kind:
-        return KINDS[self.family] if self.family else stored(self.name)
+    def definition(self) -> Definition:
+        return DEFINITIONS[self.family] if self.family else stored(self.name)
 
     @property
     def halo(self) -> int:
-        return max(self.window.across, self.window.down) + self.kind.halo
+        return max(self.window.across, self.window.down) + self.definition.halo
 
 
 def resolve(variables: str | Sequence[str], radii: Any, grid: "Grid") -> list[str]:
@@ -76,16 +76,16 @@ def resolve(variables: str | Sequence[str], radii: Any, grid: "Grid") -> list[st
 
 def is_built_in(name: str) -> bool:
     """Whether `name` belongs to the table, and not to an ancillary layer."""
-    return _split(name)[0] in KINDS
+    return _split(name)[0] in DEFINITIONS
 
 
 def _expand(members: Iterable[str], radii: Sequence[str]) -> list[str]:
     fixed, families = [], []
-    for kind, radius in map(_parse, members):
-        if kind.windowed and not radius and not kind.square:
-            families.append(kind.name)
+    for definition, radius in map(_parse, members):
+        if definition.windowed and not radius and not definition.square:
+            families.append(definition.name)
         else:
-            fixed.append(f"{kind.name}_r{radius}" if radius else kind.name)
+            fixed.append(f"{definition.name}_r{radius}" if radius else definition.name)
     return fixed + [f"{family}_r{radius}" for radius in radii for family in families]
 
 
@@ -95,17 +95,17 @@ def _split(name: str) -> tuple[str, str | None]:
     return match[1], match[2]
 
 
-def _parse(name: str) -> tuple[Kind, str | None]:
+def _parse(name: str) -> tuple[Definition, str | None]:
     family, radius = _split(name)
-    if family not in KINDS:
+    if family not in DEFINITIONS:
         known = [
-            f"{kind.name}_r{radius}" if radius and kind.windowed else kind.name
-            for kind in KINDS.values()
+            f"{definition.name}_r{radius}" if radius and definition.windowed else definition.name
+            for definition in DEFINITIONS.values()
         ]
         raise InputError(f"There is no variable {name!r}. {nearest(name, [*known, *SETS])}")
-    if radius and not KINDS[family].windowed:
+    if radius and not DEFINITIONS[family].windowed:
         raise InputError(f"There is no variable {name!r}: {family} has no radius. Use {family}.")
     try:
-        return KINDS[family], radius and canonical_radius(radius)
+        return DEFINITIONS[family], radius and canonical_radius(radius)
     except ValueError as error:
         raise InputError(f"There is no variable {name!r}: {error}.") from None

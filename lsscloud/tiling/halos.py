@@ -17,7 +17,7 @@ from lsscloud.tiling.rasters import Raster, paste
 
 
 @dataclass(frozen=True)
-class Mosaic:
+class LoadedTiles:
     """A raster of some tiles, with NaN beyond them."""
 
     pieces: list[tuple[Window, np.ndarray]]
@@ -39,10 +39,10 @@ class Surroundings:
             if isinstance(source, da.Array):
                 near = list(tiling.touching(tile.grown(halo)))
                 blocks = (TaskRef((needs[0].name, *self._indices[other])) for other in near)
-                tasks.append(Task(key, partial(_mosaic, near), *blocks))
+                tasks.append(Task(key, partial(_loaded, near), *blocks))
             elif isinstance(source, np.ndarray):
                 part = tile.grown(halo).overlap(tiling.grid.window)
-                tasks.append(DataNode(key, Mosaic([(part, source[part.slices])])))
+                tasks.append(DataNode(key, LoadedTiles([(part, source[part.slices])])))
             else:
                 tasks.append(DataNode(key, source))
         self._graph = HighLevelGraph.from_collections(self._name, _by_key(tasks), needs)
@@ -69,8 +69,8 @@ class Surroundings:
         return arrays
 
 
-def _mosaic(tiles: list[Window], *blocks: np.ndarray) -> Mosaic:
-    return Mosaic(list(zip(tiles, blocks, strict=True)))
+def _loaded(tiles: list[Window], *blocks: np.ndarray) -> LoadedTiles:
+    return LoadedTiles(list(zip(tiles, blocks, strict=True)))
 
 
 def _by_key(tasks: list[Any]) -> dict[Any, Any]:

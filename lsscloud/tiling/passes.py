@@ -19,7 +19,7 @@ from lsscloud.options.computing import ComputeOptions
 from lsscloud.tiling import cluster
 from lsscloud.tiling.grid import Grid, Tiling
 from lsscloud.tiling.progress import stage
-from lsscloud.tiling.rasters import ArrayRaster, Layer, Raster
+from lsscloud.tiling.rasters import ArrayRaster, Raster, ScratchRaster
 from lsscloud.tiling.scheduling import compute
 from lsscloud.tiling.scratch import MemoryScratch, Record, Scratch, StoredScratch
 
@@ -38,9 +38,9 @@ class Workspace:
     def grid(self) -> Grid:
         return self.tiling.grid
 
-    def layer(self, name: str, dtype: Any, fill: float, rim: int = 0) -> Layer:
+    def raster(self, name: str, dtype: Any, fill: float, rim: int = 0) -> ScratchRaster:
         """A raster for a pass to write. `rim` is the halo that later passes will want."""
-        return Layer(self.scratch, self.tiling, name, dtype, fill, rim)
+        return ScratchRaster(self.scratch, self.tiling, name, dtype, fill, rim)
 
     def each_tile(self, name: str, task: Job, *per_tile: Any, again: bool = False) -> list[Record]:
         """Run ``task(tile, *arguments)`` on every tile, and return the summaries in tile order.
@@ -89,14 +89,14 @@ class Workspace:
         """Compute `array` once, so that passes can read windows of it."""
         if isinstance(array, np.ndarray) and isinstance(self.scratch, MemoryScratch):
             return ArrayRaster(array, fill)
-        layer = self.layer(name, array.dtype, fill, rim)
+        raster = self.raster(name, array.dtype, fill, rim)
         if isinstance(array, np.ndarray):
             tiles = self.tiling.tiles
-            self.each_tile(f"read-{name}", layer.write, (array[tile.slices] for tile in tiles))
+            self.each_tile(f"read-{name}", raster.write, (array[tile.slices] for tile in tiles))
         else:
-            jobs = {tile.name: partial(layer.write, tile) for tile in self.tiling.tiles}
+            jobs = {tile.name: partial(raster.write, tile) for tile in self.tiling.tiles}
             self.run(f"read-{name}", jobs, array.rechunk(self.tiling.chunks))
-        return layer
+        return raster
 
 
 @contextmanager

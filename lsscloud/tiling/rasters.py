@@ -56,7 +56,7 @@ class Derived:
 
 
 @dataclass(frozen=True)
-class Layer:
+class ScratchRaster:
     """A raster in scratch, one record a tile.
 
     The outer `rim` cells of each tile are stored a second time, so that a halo up to that width

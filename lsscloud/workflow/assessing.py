@@ -12,13 +12,13 @@ from lsscloud.hydrology.half_basins import half_basins
 from lsscloud.hydrology.links import trace_links
 from lsscloud.hydrology.routing import FLOW_LAYERS, Flow, route
 from lsscloud.hydrology.units import catchments
-from lsscloud.models.morphometric import HILLSLOPES, KIND, Morphometric, buffer_halo
+from lsscloud.models.morphometric.ranking import HILLSLOPES, KIND, Morphometric, buffer_halo
+from lsscloud.pipeline.plan import Plan
 from lsscloud.publish.cube import Variable
 from lsscloud.publish.run_folder import Maps
 from lsscloud.publish.unit_table import SCORE
 from lsscloud.tiling.passes import Workspace
-from lsscloud.tiling.rasters import Layer, Raster
-from lsscloud.workflow.plan import Plan
+from lsscloud.tiling.rasters import Raster, ScratchRaster
 
 log = logging.getLogger(__name__)
 
@@ -68,7 +68,7 @@ def assess(work: Workspace, plan: Plan, elevation: Raster) -> Maps:
     models: dict[str, dict[str, Any]] = {}
     for kind, model in plan.models.items():
         if model is not None:
-            from lsscloud.models.surfaces import score
+            from lsscloud.models.trained.scoring import score
 
             scores |= score(model, work, elevation, flow, units.raster, plan.layers)
             models[kind] = model.provenance()
@@ -92,7 +92,9 @@ def assess(work: Workspace, plan: Plan, elevation: Raster) -> Maps:
     spent = [HILLSLOPES]
     # A run that resumes reads these two again to place landslides, or to average over units.
     if ranks_only and options.inventory is None:
-        spent += [raster.name for raster in (elevation, units.raster) if isinstance(raster, Layer)]
+        spent += [
+            raster.name for raster in (elevation, units.raster) if isinstance(raster, ScratchRaster)
+        ]
     every_extra = _extra_layers(flow, streams)
     extras = {name: every_extra[name] for name in options.layers}
     return Maps(elevation, units, models, scores, extras, spent)

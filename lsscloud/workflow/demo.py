@@ -12,8 +12,8 @@ import pystac
 import rasterio
 from rasterio.transform import array_bounds, from_origin
 
+from lsscloud.products.quicklook import matplotlib_data
 from lsscloud.publish.item import footprint
-from lsscloud.publish.quicklook import matplotlib_data
 from lsscloud.workflow.mapping import map_susceptibility
 from lsscloud.workflow.runs import Run
 

@@ -9,11 +9,11 @@ from lsscloud.errors import InputError
 from lsscloud.evaluation.results import Evaluation
 from lsscloud.evaluation.runs import evaluate_maps, survey
 from lsscloud.evaluation.unit_columns import unit_columns
+from lsscloud.inventory.landslides import Inventory, read_inventory
 from lsscloud.options.base import split_options
 from lsscloud.options.computing import ComputeOptions
 from lsscloud.options.inventory import InventoryOptions
 from lsscloud.options.products import EvaluationOptions
-from lsscloud.sources.inventories import Inventory, read_inventory
 from lsscloud.storage.files import drafting_file, require_free
 from lsscloud.tiling import cluster
 from lsscloud.tiling.grid import Tiling
@@ -87,7 +87,7 @@ def evaluate(run: Any, inventory: Any, *, overwrite: bool = False, **options: An
     if chosen.compare:
         result["cross_validation"] = _compare(run, landslides, chosen.seed, computing)
     if chosen.report is not None:
-        from lsscloud.publish.report import render_report
+        from lsscloud.products.report import render_report
 
         item = run.item | {"properties": run.item["properties"] | {"lsscloud:evaluation": result}}
         page = render_report(item, run.overview(), run.unit_batches, landslides)
@@ -99,7 +99,7 @@ def evaluate(run: Any, inventory: Any, *, overwrite: bool = False, **options: An
 def _compare(run: Run, inventory: Inventory, seed: int, computing: ComputeOptions) -> Any:
     """The morphometric paper's comparison, on the run's units within the mapped area."""
     from lsscloud.evaluation.transfer import compare_transfer, require_foldable
-    from lsscloud.models.unit_means import unit_means
+    from lsscloud.models.trained.unit_means import unit_means
     from lsscloud.terrain.predictors import prepare
     from lsscloud.terrain.variables import resolve
 

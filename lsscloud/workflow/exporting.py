@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from lsscloud.errors import DestinationError
-from lsscloud.evaluation.classes import NAMES
+from lsscloud.layers.classes import NAMES
 from lsscloud.options.computing import ComputeOptions
-from lsscloud.publish.exports import Classes, style_of, unit_style, write_cog, write_geopackage
+from lsscloud.products.exports import Classes, style_of, unit_style, write_cog, write_geopackage
 from lsscloud.publish.layout import ITEM
 from lsscloud.storage.files import drafting
 from lsscloud.storage.folders import Folder, failing_to

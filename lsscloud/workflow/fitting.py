@@ -7,21 +7,21 @@ import numpy as np
 
 from lsscloud import __version__
 from lsscloud.errors import InputError, redact
-from lsscloud.evaluation.classes import LANDSLIDE_SHARES
 from lsscloud.evaluation.metrics import Tally, roc_auc
+from lsscloud.layers.classes import LANDSLIDE_SHARES
 from lsscloud.models import slope_relief
-from lsscloud.models.applicability import Applicability
-from lsscloud.models.footprint import footprint
-from lsscloud.models.learners import KINDS, kind_of
-from lsscloud.models.samples import Sample
-from lsscloud.models.tables import read_sample
-from lsscloud.models.trained import TrainedModel
-from lsscloud.models.tuning import tune_split_variables
-from lsscloud.models.validation import cross_validate, folds_of
+from lsscloud.models.forest.tuning import tune_split_variables
+from lsscloud.models.trained.applicability import Applicability
+from lsscloud.models.trained.learners import LEARNERS, kind_of
+from lsscloud.models.trained.model import TrainedModel
+from lsscloud.models.trained.training_landslides import pack_points
+from lsscloud.models.training.samples import Sample
+from lsscloud.models.training.tables import read_sample
+from lsscloud.models.training.validation import cross_validate, folds_of
 from lsscloud.options.base import split_options
 from lsscloud.options.computing import ComputeOptions
 from lsscloud.options.training import ModelOptions, TableOptions
-from lsscloud.sources.tables import read_table
+from lsscloud.storage.tables import read_table
 from lsscloud.tiling.cluster import computing
 from lsscloud.tiling.progress import stage
 
@@ -102,7 +102,7 @@ def build(
         scores, reliance = cross_validate(sample, folds, recipe)
         advance()
         sample = sample.ordered()
-        learner = KINDS[kind].fit(sample, recipe)
+        learner = LEARNERS[kind].fit(sample, recipe)
         advance()
 
     names = list(sample.names)
@@ -121,7 +121,9 @@ def build(
         "class_breaks": _class_breaks(kind, scores[sample.failed]),
         "reliance": dict(zip(names, reliance.round(5).tolist(), strict=True)),
         "sources": sources,
-        "training_landslides": None if landslides is None else footprint(landslides, ground["crs"]),
+        "training_landslides": None
+        if landslides is None
+        else pack_points(landslides, ground["crs"]),
         "lsscloud_version": __version__,
     }
     table = sample.table()

@@ -9,6 +9,8 @@ from typing import Any
 
 from lsscloud.errors import ClusterError, LsscloudError, redact
 from lsscloud.options.computing import ComputeOptions
+from lsscloud.pipeline.dry_run import dry_run_of
+from lsscloud.pipeline.file import Pipeline, read_pipeline
 from lsscloud.publish.collection import (
     CATALOG,
     MODELS,
@@ -21,7 +23,6 @@ from lsscloud.publish.lease import holding
 from lsscloud.storage.folders import Folder, failing_to
 from lsscloud.tiling import cluster
 from lsscloud.workflow.mapping import scratch_for, staged_run
-from lsscloud.workflow.pipeline_file import Pipeline, read_pipeline
 from lsscloud.workflow.pipeline_steps import Steps
 
 log = logging.getLogger(__name__)
@@ -72,13 +73,20 @@ def run_pipeline(
     own = declared.table("cluster", "gateway", "gateway_options")
     options, root = ComputeOptions.parse(own | computing), Folder(declared.publishing.destination)
     if dry_run:
-        from lsscloud.workflow.forecast import forecast
-
         areas = declared.areas or {"": None}
-        outcomes = [forecast(Steps(declared, name, root / MODELS, options)) for name in areas]
+        outcomes = [_plan_area(Steps(declared, name, root / MODELS, options)) for name in areas]
     else:
         outcomes = _run_areas(declared, root, options, overwrite)
     return {"destination": redact(root.url), "areas": outcomes}
+
+
+def _plan_area(steps: Steps) -> dict[str, Any]:
+    is_local = not (steps.computing.scheduler or "gateway" in steps.pipeline.table("cluster"))
+    return {
+        "area": steps.area or None,
+        "status": "planned",
+        "fingerprint": None if steps.untrained else steps.fingerprint,
+    } | dry_run_of(steps.plan, steps.untrained, is_local)
 
 
 def _run_areas(

@@ -6,17 +6,18 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from lsscloud.dem.opening import open_dem
 from lsscloud.options.computing import ComputeOptions
 from lsscloud.options.reading import DemOptions
-from lsscloud.options.terrain import LayerOptions
+from lsscloud.options.terrain import AncillaryOptions
+from lsscloud.pipeline.file import Pipeline, Table
+from lsscloud.pipeline.fingerprint import digest, recorded
+from lsscloud.pipeline.plan import Plan
 from lsscloud.publish.destination import default_scratch
 from lsscloud.publish.layout import ITEM
-from lsscloud.sources.dem import open_dem
 from lsscloud.storage.folders import Folder, failing_to
+from lsscloud.storage.identity import content_of
 from lsscloud.terrain.declarations import declarations
-from lsscloud.workflow.fingerprint import content_of, digest, recorded
-from lsscloud.workflow.pipeline_file import Pipeline, Table
-from lsscloud.workflow.plan import Plan
 
 log = logging.getLogger(__name__)
 
@@ -139,7 +140,7 @@ class Steps:
         if "export" in pipeline.tables:
             lsscloud.export(run, f"{folder.url}/{_EXPORT}", **computing)
         if "study" in pipeline.tables:
-            from lsscloud.models.archive import samples_location
+            from lsscloud.models.trained.archive import samples_location
 
             samples = samples_location(f"{self.store.url}/{next(iter(self.trainings))}")
             lsscloud.study(samples, f"{folder.url}/{_STUDY}", **pipeline.table("study") | computing)
@@ -154,7 +155,7 @@ class Steps:
 
     @property
     def _layer_files(self) -> list[str]:
-        layers = declarations(LayerOptions.parse(self.pipeline.table("layers")))
+        layers = declarations(AncillaryOptions.parse(self.pipeline.table("layers")))
         return sorted(layer.source for layer in layers)
 
     def _computing(self, out: str | None) -> Table:

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from lsscloud.dem.opening import open_dem
 from lsscloud.hydrology.routing import FLOW_LAYERS, route
 from lsscloud.options.base import split_options
 from lsscloud.options.computing import ComputeOptions
 from lsscloud.options.reading import DemOptions
-from lsscloud.sources.dem import open_dem
 from lsscloud.tiling.grid import Grid
 from lsscloud.tiling.passes import workspace
 from lsscloud.tiling.rasters import lazy_array

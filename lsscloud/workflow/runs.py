@@ -77,12 +77,12 @@ class Run:
 
     def plot(self, model: str | None = None, ax: Any = None) -> Any:
         """Draw a model's map, by default the first, over a hillshade, and return the axes."""
-        from lsscloud.publish.notebook import plot_run
+        from lsscloud.products.notebook import plot_run
 
         return plot_run(self.item, self.overview(), model, ax)
 
     def _repr_html_(self) -> str:
-        from lsscloud.publish.notebook import run_summary
+        from lsscloud.products.notebook import run_summary
 
         return run_summary(self.item, self.url)
 

@@ -14,17 +14,17 @@ from lsscloud import __version__
 from lsscloud.errors import DestinationError, InputError, nearest
 from lsscloud.evaluation.study import Experiments, Tables
 from lsscloud.evaluation.study_groups import subject_groups
-from lsscloud.models.samples import Sample
-from lsscloud.models.tables import read_sample
-from lsscloud.models.validation import folds_of, require_scored
+from lsscloud.models.training.samples import Sample
+from lsscloud.models.training.tables import read_sample
+from lsscloud.models.training.validation import folds_of, require_scored
 from lsscloud.options.base import split_options
 from lsscloud.options.computing import ComputeOptions
 from lsscloud.options.study import EXPERIMENTS, StudyOptions
 from lsscloud.options.training import TableOptions
 from lsscloud.publish.destination import strangers
-from lsscloud.sources.tables import read_table
 from lsscloud.storage.files import as_text
 from lsscloud.storage.folders import Folder, failing_to
+from lsscloud.storage.tables import read_table
 from lsscloud.tiling.cluster import computing
 from lsscloud.tiling.progress import stage
 

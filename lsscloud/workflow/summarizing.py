@@ -10,12 +10,12 @@ import pandas as pd
 import shapely
 
 from lsscloud.errors import InputError
+from lsscloud.inventory.features import Placement, name_of, on_grid, open_features
 from lsscloud.options.base import split_options
 from lsscloud.options.computing import ComputeOptions
 from lsscloud.options.products import SummaryOptions
-from lsscloud.publish.summaries import summarize_shapes
-from lsscloud.sources.fetching import suffix_of
-from lsscloud.sources.placing import Placement, locate, name_of, on_grid
+from lsscloud.products.summaries import summarize_shapes
+from lsscloud.storage.fetching import suffix_of
 from lsscloud.storage.files import as_text, drafting_file, require_free
 from lsscloud.tiling import cluster
 from lsscloud.tiling.grid import Tiling
@@ -67,7 +67,7 @@ def summarize(
     placement = Placement(
         chosen.features_crs, chosen.features_layer, chosen.coordinates, "features"
     )
-    frame = locate(features, run.grid, "feature layer", placement)
+    frame = open_features(features, run.grid, "feature layer", placement)
     if unplaced := frame.attrs.get("without_geometry", 0) + int(frame.geometry.isna().sum()):
         log.warning("%d features have no geometry or coordinates, and are left out.", unplaced)
         frame = frame[~frame.geometry.isna()]

@@ -11,23 +11,23 @@ import numpy as np
 import xarray as xr
 
 from lsscloud import __version__
+from lsscloud.dem.opening import open_dem
 from lsscloud.errors import InputError, redact
 from lsscloud.options.base import split_options
 from lsscloud.options.computing import ComputeOptions
 from lsscloud.options.reading import DemOptions
-from lsscloud.options.terrain import LayerOptions, TerrainOptions
-from lsscloud.sources.dem import open_dem
+from lsscloud.options.terrain import AncillaryOptions, TerrainOptions
 from lsscloud.terrain.declarations import declarations
 from lsscloud.terrain.predictors import Predictors, halo_of, prepare
 from lsscloud.terrain.table import Basis
 from lsscloud.terrain.variables import Variable, resolve
 from lsscloud.tiling.grid import Grid, Tiling, Window
-from lsscloud.tiling.halos import Mosaic, Surroundings
+from lsscloud.tiling.halos import LoadedTiles, Surroundings
 from lsscloud.tiling.passes import Workspace, workspace
 from lsscloud.tiling.rasters import Raster
 
 # Stands in for the elevation until each task is handed its own part.
-_UNREAD = Mosaic([])
+_UNREAD = LoadedTiles([])
 
 
 def terrain_variables(
@@ -78,7 +78,7 @@ def terrain_variables(
     names = resolve(chosen.variables, chosen.radii, grid)
     wanted = tuple(Variable.named(name, grid) for name in names)
     predictors = Predictors(grid, wanted, _UNREAD, {})
-    if any(variable.kind.reads for variable in wanted) or any(declarations(layers)):
+    if any(variable.definition.reads for variable in wanted) or any(declarations(layers)):
         with workspace(grid, computing, isinstance(source, np.ndarray)) as work:
             predictors = _prepared(work, source, names, layers, chosen)
         source = source if isinstance(source, np.ndarray) else predictors.elevation
@@ -121,14 +121,14 @@ def write_terrain(dem: Any, out: Any, *, overwrite: bool = False, **options: Any
 
 
 def _parse(options: dict[str, Any]) -> tuple[Any, ...]:
-    groups = split_options(options, TerrainOptions, LayerOptions, DemOptions, ComputeOptions)
+    groups = split_options(options, TerrainOptions, AncillaryOptions, DemOptions, ComputeOptions)
     if not groups[0].variables and not any(declarations(groups[1])):
         raise InputError("No variable was asked for. Name some, or a set such as maxwell.")
     return groups
 
 
 def _prepared(
-    work: Workspace, cells: Any, names: list[str], layers: LayerOptions, chosen: TerrainOptions
+    work: Workspace, cells: Any, names: list[str], layers: AncillaryOptions, chosen: TerrainOptions
 ) -> Predictors:
     elevation = work.ingest("elevation", cells, np.nan, rim=max(halo_of(names, work.grid), 3))
     return prepare(work, elevation, names, layers, stream_area_m2=chosen.stream_area)
@@ -142,9 +142,9 @@ def _sharing_work(variables: Sequence[Variable]) -> list[list[str]]:
     """Groups that each get a task, so that picking one variable from the result costs little."""
     groups: dict[Any, list[str]] = {}
     for variable in variables:
-        kind = variable.kind
-        window = None if kind.basis is Basis.SLOPES else variable.window
-        groups.setdefault((kind.basis, window, kind.reads), []).append(variable.name)
+        definition = variable.definition
+        window = None if definition.basis is Basis.SLOPES else variable.window
+        groups.setdefault((definition.basis, window, definition.reads), []).append(variable.name)
     return list(groups.values())
 
 

@@ -7,23 +7,23 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from lsscloud.dem.opening import open_dem
 from lsscloud.errors import InputError
 from lsscloud.hydrology.routing import route
 from lsscloud.hydrology.units import catchments
-from lsscloud.models import archive
-from lsscloud.models.samples import Sample
-from lsscloud.models.tables import complete_rows
-from lsscloud.models.trained import TrainedModel
-from lsscloud.models.unit_means import unit_means
-from lsscloud.models.validation import require_enough
+from lsscloud.inventory.landslides import Inventory, read_inventory
+from lsscloud.models.trained import archive
+from lsscloud.models.trained.model import TrainedModel
+from lsscloud.models.trained.unit_means import unit_means
+from lsscloud.models.training.samples import Sample
+from lsscloud.models.training.tables import complete_rows
+from lsscloud.models.training.validation import require_enough
 from lsscloud.options.base import split_options
 from lsscloud.options.computing import ComputeOptions
 from lsscloud.options.inventory import InventoryOptions
 from lsscloud.options.reading import DemOptions
-from lsscloud.options.terrain import LayerOptions, TerrainOptions
+from lsscloud.options.terrain import AncillaryOptions, TerrainOptions
 from lsscloud.options.training import ModelOptions, TrainOptions
-from lsscloud.sources.dem import open_dem
-from lsscloud.sources.inventories import Inventory, read_inventory
 from lsscloud.terrain.predictors import Predictors, halo_of, prepare, values_at
 from lsscloud.terrain.variables import resolve
 from lsscloud.tiling.grid import Grid
@@ -36,7 +36,7 @@ OPTIONS = (
     ModelOptions,
     TrainOptions,
     TerrainOptions,
-    LayerOptions,
+    AncillaryOptions,
     InventoryOptions,
     DemOptions,
     ComputeOptions,
@@ -131,7 +131,7 @@ def train(
 
 
 def _variables(
-    recipe: ModelOptions, training: TrainOptions, terrain: TerrainOptions, layers: LayerOptions
+    recipe: ModelOptions, training: TrainOptions, terrain: TerrainOptions, layers: AncillaryOptions
 ) -> list[str]:
     """The variables asked for, or the kind's own, once the options are seen to suit it."""
     if training.by == "unit" and (recipe.kind != "logistic" or layers.categories):

@@ -10,11 +10,11 @@ from hypothesis import strategies as st
 from scipy.sparse.csgraph import dijkstra
 
 import lsscloud
+from lsscloud.dem.slopes import slope_of
 from lsscloud.hydrology.heights import stream_relation
 from lsscloud.hydrology.routing import route
 from lsscloud.kernels.flats import UNREACHED, shorten
 from lsscloud.options.computing import ComputeOptions
-from lsscloud.sources.slopes import slope_of
 from lsscloud.tiling.grid import Grid
 from lsscloud.tiling.passes import workspace
 from tests.hydrology import twins

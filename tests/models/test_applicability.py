@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 
 import lsscloud
-from lsscloud.models.applicability import Applicability
+from lsscloud.models.trained.applicability import Applicability
 from tests.models.made_up import landslides
 from tests.terrains import as_dem, hills
 

@@ -6,10 +6,10 @@ from scipy.special import expit
 from sklearn.ensemble import RandomForestClassifier
 
 import lsscloud
-from lsscloud.models.folds import random_folds, spatial_folds
-from lsscloud.models.samples import Sample
+from lsscloud.models.forest.tuning import candidates
 from lsscloud.models.slope_relief import block_shares
-from lsscloud.models.tuning import candidates
+from lsscloud.models.training.folds import random_folds, spatial_folds
+from lsscloud.models.training.samples import Sample
 from tests.models.made_up import SMALL, table
 
 

@@ -13,11 +13,11 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from lsscloud import terrain_variables
-from lsscloud.terrain.table import KINDS, Basis
+from lsscloud.terrain.table import DEFINITIONS, Basis
 from tests.terrain import twins
 from tests.terrains import as_dem, hills
 
-WINDOW_KINDS = [name for name, kind in KINDS.items() if kind.basis is not Basis.FLOW]
+WINDOW_KINDS = [name for name, kind in DEFINITIONS.items() if kind.basis is not Basis.FLOW]
 CELLS = st.sampled_from([(10.0, 10.0), (8.78, 9.01), (30.0, 10.0), (1.0, 2.0)])
 
 
@@ -54,7 +54,7 @@ def surface(function, size=41, dx=2.0, dy=4.0, **place):
 def test_gradient_variables_match_their_twins(z, cell, epsg):
     dem = as_dem(z, *cell, epsg=epsg)
     expected = twins.of_gradient(z, *cell, latitudes(dem))
-    assert set(expected) == {n for n in WINDOW_KINDS if not KINDS[n].windowed}
+    assert set(expected) == {n for n in WINDOW_KINDS if not DEFINITIONS[n].windowed}
     for name, values in computed(dem, list(expected)).items():
         error = values - expected[name]
         if name in ("aspect", "linear_aspect"):

@@ -9,9 +9,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from lsscloud import InputError, route_flow, terrain_variables
 from lsscloud.options.computing import ComputeOptions
-from lsscloud.options.terrain import LayerOptions
+from lsscloud.options.terrain import AncillaryOptions
 from lsscloud.terrain.predictors import prepare, values_at
-from lsscloud.terrain.table import KINDS, Basis
+from lsscloud.terrain.table import DEFINITIONS, Basis
 from lsscloud.terrain.variables import resolve
 from lsscloud.tiling.grid import Grid
 from lsscloud.tiling.passes import workspace
@@ -19,7 +19,7 @@ from lsscloud.tiling.rasters import ArrayRaster
 from tests.terrain import twins
 from tests.terrains import as_dem, hills
 
-FLOW_KINDS = [name for name, kind in KINDS.items() if kind.basis is Basis.FLOW]
+FLOW_KINDS = [name for name, kind in DEFINITIONS.items() if kind.basis is Basis.FLOW]
 CLOCKWISE_FROM_EAST = [(0, 1), (1, 1), (1, 0), (1, -1), (0, -1), (-1, -1), (-1, 0), (-1, 1)]
 STEPS = {2**turn: step for turn, step in enumerate(CLOCKWISE_FROM_EAST)}
 
@@ -74,7 +74,7 @@ def test_points_and_blocks_give_the_values_of_the_whole_map(dem):
     with workspace(grid, ComputeOptions(chunk=100)) as work:
         elevation = work.ingest("elevation", dem.data, np.nan)
         names = resolve(["default", "maxwell"], None, grid)
-        predictors = prepare(work, elevation, names, LayerOptions(continuous=rain))
+        predictors = prepare(work, elevation, names, AncillaryOptions(continuous=rain))
         table = values_at(work, pickle.loads(pickle.dumps(predictors)), rows, columns)
         for tile in work.tiling.tiles:
             for part, values in predictors.blocks(tile):
@@ -101,7 +101,7 @@ def test_values_at_points_read_only_what_lies_around_them(dem):
 
 
 def test_a_model_gets_just_its_own_layers_and_a_missing_one_is_named(dem):
-    layers = LayerOptions(continuous={"rain": dem, "snow": dem})
+    layers = AncillaryOptions(continuous={"rain": dem, "snow": dem})
     with workspace(Grid.of(dem), ComputeOptions(), in_memory=True) as work:
         elevation = ArrayRaster(dem.values, np.nan)
         found = prepare(work, elevation, ["snow", "slope"], layers, every_layer=False)

@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 from lsscloud import InputError
-from lsscloud.terrain.footprints import Footprint
+from lsscloud.terrain.neighbourhoods import Neighbourhood
 from lsscloud.terrain.predictors import halo_of
-from lsscloud.terrain.table import KINDS
+from lsscloud.terrain.table import DEFINITIONS
 from lsscloud.terrain.variables import resolve
 from lsscloud.tiling.grid import Grid
 from tests.terrains import as_dem
@@ -21,7 +21,11 @@ GRID = grid_of(10.0)
 
 
 def test_the_papers_circles_have_their_published_sizes():
-    assert [Footprint.circle(radius, radius).cells for radius in (7, 11, 21)] == [149, 377, 1373]
+    assert [Neighbourhood.circle(radius, radius).cells for radius in (7, 11, 21)] == [
+        149,
+        377,
+        1373,
+    ]
 
 
 def test_the_papers_sets_have_their_members():
@@ -93,5 +97,5 @@ def test_the_reference_page_agrees_with_the_table():
         f"| `{kind.name}` | {kind.description} | {kind.formula} | {kind.units} | "
         + (("r + " if kind.windowed else "") + str(kind.halo)).replace("r + 0", "r")
         + " |"
-        for kind in KINDS.values()
+        for kind in DEFINITIONS.values()
     ]

@@ -57,7 +57,7 @@ def test_temporary_scratch_goes_with_its_last_user(tmp_path):
     st.tuples(*[st.integers(-9, 20)] * 2, *[st.integers(1, 20)] * 2),
 )
 def test_any_window_of_a_layer_reads_like_a_padded_array(chunk, rim, box):
-    layer = Workspace(Tiling(GRID, chunk), MemoryScratch()).layer("z", np.float32, -1, rim)
+    layer = Workspace(Tiling(GRID, chunk), MemoryScratch()).raster("z", np.float32, -1, rim)
     for tile in layer.tiling.tiles:
         layer.write(tile, CELLS[tile.slices])
     window = Window(*box)

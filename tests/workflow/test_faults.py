@@ -144,7 +144,7 @@ def test_tiles_of_another_fingerprint_are_never_resumed(declare, tiles, tmp_path
 
 def test_scratch_that_an_earlier_release_left_is_cleared(declare, tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr("lsscloud.workflow.fingerprint.__version__", "0.0")
+        patch.setattr("lsscloud.pipeline.fingerprint.__version__", "0.0")
         kill_in_new_passes(patch)
         with pytest.raises(Killed):
             run_pipeline(declare(), scratch=str(tmp_path / "volume"))

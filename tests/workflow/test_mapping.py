@@ -12,7 +12,7 @@ from rasterio.features import rasterize
 from scipy.ndimage import binary_dilation
 
 import lsscloud
-from lsscloud.workflow.plan import Plan
+from lsscloud.pipeline.plan import Plan
 from tests.hydrology import twins
 from tests.terrains import as_dem, hills
 

@@ -16,7 +16,7 @@ from pystac.validation import JsonSchemaSTACValidator
 from lsscloud import open_run, run_pipeline
 from lsscloud.cli import main
 from lsscloud.errors import DestinationError, InputError
-from lsscloud.workflow.pipeline_file import read_pipeline
+from lsscloud.pipeline.file import read_pipeline
 from tests.rasters import write_raster
 from tests.servers import program
 from tests.terrains import hills

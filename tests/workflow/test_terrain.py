@@ -13,7 +13,7 @@ from lsscloud import terrain_variables
 from lsscloud.cli import main
 from lsscloud.storage.folders import Folder
 from lsscloud.terrain import blocks
-from lsscloud.terrain.table import KINDS
+from lsscloud.terrain.table import DEFINITIONS
 from lsscloud.workflow.terrain import write_terrain
 from tests.terrains import as_dem, hills
 
@@ -129,4 +129,6 @@ def test_a_swap_that_breaks_off_cannot_be_opened_and_is_mended_by_running_again(
 
 def test_help_names_every_variable(capsys):
     main(["terrain", "--help"])
-    assert set(KINDS) <= set(capsys.readouterr().out.replace(",", " ").replace(".", " ").split())
+    assert set(DEFINITIONS) <= set(
+        capsys.readouterr().out.replace(",", " ").replace(".", " ").split()
+    )

@@ -11,7 +11,7 @@ from scipy.spatial.distance import cdist
 import lsscloud
 from lsscloud import InputError
 from lsscloud.cli import main
-from lsscloud.models.footprint import training_points
+from lsscloud.models.trained.training_landslides import training_points
 from lsscloud.workflow import training
 from tests.models.made_up import SMALL, landslides
 from tests.terrains import as_dem, hills

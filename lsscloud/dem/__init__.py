@@ -1,0 +1,1 @@
+"""Elevation: catalogs, STAC, mosaics, resampling and water."""

@@ -1,0 +1,203 @@
+"""Finding the tiles of an area in a STAC API or a static catalog."""
+
+import json
+import posixpath
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+from typing import Any
+from urllib.parse import urljoin, urlsplit
+
+from lsscloud.dem.catalogs import Catalog
+from lsscloud.dem.listings import RASTER_SUFFIXES, Entry
+from lsscloud.dem.projections import Box, overlap_on_globe
+from lsscloud.errors import InputError, SourceError, nearest
+from lsscloud.storage.fetching import REQUESTS, Access, absolute, is_web, retrying, suffix_of
+
+Document = dict[str, Any]
+
+MAX_ITEMS, MAX_ITEMS_WITHOUT_AOI = 100_000, 2_000
+
+_PAGE = 100  # larger pages make some servers fail
+_USUAL_ASSETS = ("data", "elevation", "dtm", "dem")
+
+
+class Stac:
+    """A catalog, collection or list of items. Each of its documents is fetched once."""
+
+    def __init__(self, catalog: Catalog, root: Document | None = None) -> None:
+        self.catalog, self._access = catalog, Access(catalog.storage)
+        self._root = root or self._access.read_json(catalog.url)
+        self._documents: dict[str, Document] = {}
+        #: The first collection met that holds a tile, for its licence.
+        self._collection: Document = self._root if self._root.get("type") == "Collection" else {}
+        first = (self._root.get("features") or [self._root])[0]
+        if "assets" not in first and first.get("type") not in ("Catalog", "Collection"):
+            raise InputError(f"{catalog.url} is not a STAC catalog, collection or item.")
+
+    def find(self, box: Box | None) -> list[Entry]:
+        """The tiles whose items touch a box in degrees."""
+        entries: dict[str, Entry] = {}
+        passed_over: Document = {}
+        for url, item in self._items(self.catalog.url, self._root, box):
+            if box and not _touches(item.get("bbox"), box):
+                continue
+            if entry := resolve(item, url, self.catalog):
+                entries[entry.url] = entry
+            elif _has_resolution(item, self.catalog):
+                passed_over = item
+            if len(entries) > (limit := MAX_ITEMS if box else MAX_ITEMS_WITHOUT_AOI):
+                raise InputError(
+                    f"{self.catalog.url} has over {limit:,} tiles there. Give a smaller --aoi."
+                )
+        if passed_over and not entries:
+            keys = list(passed_over.get("assets", {}))
+            raise InputError(
+                f"The item {passed_over.get('id')} has no raster asset {self.catalog.asset or ''}. "
+                f"Name one with --asset. {nearest(self.catalog.asset or '', keys)}"
+            )
+        return list(entries.values())
+
+    def terms(self) -> dict[str, str | None]:
+        """The licence and credit: the catalog file's, or else the collection's own."""
+        catalog, stated = self.catalog, self._collection or self._root.get("properties", {})
+        providers = [provider.get("name", "") for provider in stated.get("providers", [])]
+        links = _links(self._collection or self._root, "license")
+        return {
+            "license": catalog.license or stated.get("license"),
+            "license_url": catalog.license_url or next(filter(is_web, links), None),
+            "credit": catalog.credit or ", ".join(providers) or None,
+        }
+
+    def _items(
+        self, url: str, document: Document, box: Box | None
+    ) -> Iterator[tuple[str, Document]]:
+        kind = document.get("type")
+        if kind in ("Feature", "FeatureCollection"):
+            yield from ((url, item) for item in document.get("features", [document]))
+        elif kind == "Catalog" and _links(document, "search"):
+            raise InputError(
+                f"{url} is a whole STAC API. Give the URL of one collection: .../collections/NAME."
+            )
+        elif is_web(url) and _links(document, "items") and not _links(document, "item"):
+            yield from ((url, item) for item in self._search(url, document, box))
+        else:
+            extents = document.get("extent", {}).get("spatial", {}).get("bbox", [None])
+            if document is not self._root and box and not _touches(extents[0], box):
+                return
+            urls = [join(url, href) for rel in ("child", "item") for href in _links(document, rel)]
+            for child, found in zip(urls, self._fetch(urls), strict=True):
+                if kind == "Collection" and not self._collection:
+                    self._collection = document
+                yield from self._items(child, found, box)
+
+    def _fetch(self, urls: list[str]) -> list[Document]:
+        new = [url for url in urls if url not in self._documents]
+        self._documents.update(zip(new, REQUESTS.map(self._access.read_json, new), strict=True))
+        return [self._documents[url] for url in urls]
+
+    def _search(self, url: str, collection: Document, box: Box | None) -> Iterator[Document]:
+        from pystac_client import ItemSearch
+        from pystac_client.stac_api_io import StacApiIO
+
+        class PatientIO(StacApiIO):
+            def request(self, href: str, *arguments: Any, **options: Any) -> str:
+                once = super().request
+                return retrying(href, lambda: once(href, *arguments, **options))
+
+        # Every API has the collection's own list of items, but its search is the better indexed.
+        endpoint, method = join(url, _links(collection, "items")[0]), "GET"
+        for root in (join(url, href) for href in _links(collection, "root")[:1]):
+            for link in self._fetch([root])[0].get("links", []):
+                if link.get("rel") == "search" and link.get("method") == "POST":
+                    endpoint, method = join(root, link["href"]), "POST"
+        for part in _within_one_turn(box) if box else [None]:
+            search = ItemSearch(
+                endpoint,
+                method=method,
+                stac_io=PatientIO(timeout=60, max_retries=None),
+                collections=[collection["id"]] if method == "POST" else None,
+                bbox=part,
+                limit=_PAGE,
+            )
+            try:
+                yield from search.items_as_dicts()
+            except json.JSONDecodeError:
+                raise SourceError(f"{endpoint} does not answer in JSON. Try again later.") from None
+
+
+def resolve(item: Document, url: str, catalog: Catalog) -> Entry | None:
+    """The elevation file of the item at `url`, if it has one at the catalog's resolution."""
+    key = _asset_key(item, catalog.asset) if _has_resolution(item, catalog) else None
+    if key is None:
+        return None
+    properties, asset = item.get("properties", {}), item["assets"][key]
+    stated = properties | asset
+    code = stated.get("proj:epsg") and f"EPSG:{stated['proj:epsg']}"
+    projjson = stated.get("proj:projjson") and json.dumps(stated["proj:projjson"])
+    bands = stated.get("bands") or stated.get("raster:bands") or [{}]
+    band = stated | (bands if isinstance(bands, dict) else bands[0])
+    names = "nodata", "scale", "offset", "unit"
+    return Entry(
+        join(url, asset["href"]),
+        properties.get("datetime") or properties.get("end_datetime") or "",
+        stated.get("proj:code") or code or stated.get("proj:wkt2") or projjson,
+        {name: band.get(name, band.get(f"raster:{name}")) for name in names},
+    )
+
+
+def join(base: str, href: str) -> str:
+    """A link's target. A relative one keeps the query that signs the document it stands in."""
+    if "://" in href:
+        return href
+    if is_web(base):
+        query = urlsplit(base).query
+        return urljoin(base, href) + (f"?{query}" if query and "?" not in href else "")
+    protocol, mark, path = base.rpartition("://")
+    return absolute(
+        protocol + mark + posixpath.normpath(posixpath.join(posixpath.dirname(path), href))
+    )
+
+
+def _has_resolution(item: Document, catalog: Catalog) -> bool:
+    stated, wanted = item.get("properties", {}).get("gsd"), catalog.resolution
+    return not (stated and wanted) or abs(stated / wanted - 1) < 0.1
+
+
+def _asset_key(item: Document, pattern: str | None) -> str | None:
+    assets = item.get("assets", {})
+    if pattern:
+        keys = [key for key in assets if fnmatchcase(key, pattern)]
+    else:
+        keys = [
+            key
+            for key, asset in assets.items()
+            if "tiff" in asset.get("type", "") or suffix_of(asset["href"]) in RASTER_SUFFIXES
+        ]
+        usual = [key for key in keys if key.lower() in _USUAL_ASSETS]
+        keys = usual or [key for key in keys if "data" in assets[key].get("roles", [])] or keys
+    if len(keys) > 1:
+        raise InputError(
+            f"The item {item.get('id')} has several rasters: {', '.join(keys)}. "
+            "Name the one that holds elevation with --asset."
+        )
+    return keys[0] if keys else None
+
+
+def _links(document: Document, rel: str) -> list[str]:
+    return [link["href"] for link in document.get("links", []) if link.get("rel") == rel]
+
+
+def _touches(bbox: list[float] | None, box: Box) -> bool:
+    if not bbox:
+        return True
+    (west, south), (east, north) = bbox[:2], bbox[len(bbox) // 2 :][:2]
+    return overlap_on_globe(box, (west, south, east + 360 * (east < west), north)) is not None
+
+
+def _within_one_turn(box: Box) -> list[Box]:
+    """A box as one or two between -180 and 180, which is all that every server understands."""
+    return [
+        (max(box[0] + turn, -180), box[1], min(box[2] + turn, 180), box[3])
+        for turn in (-360, 0, 360)
+        if box[0] + turn < 180 and box[2] + turn > -180
+    ]

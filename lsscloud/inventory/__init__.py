@@ -1,0 +1,1 @@
+"""Landslides: their features, filters and mapped area."""

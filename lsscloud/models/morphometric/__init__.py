@@ -1,0 +1,1 @@
+"""The morphometric model of Woodard & Mirus (2025)."""

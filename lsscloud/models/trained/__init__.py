@@ -1,0 +1,1 @@
+"""A model that learned from landslides: its file, its scores and where it applies."""

@@ -1,0 +1,141 @@
+"""Mapping with a trained model. Variables are scored block by block, and never stored."""
+
+import json
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import lru_cache, partial
+
+import numpy as np
+
+from lsscloud.errors import InputError
+from lsscloud.hydrology.routing import Flow
+from lsscloud.models.slope_relief import BLOCK, block_shares
+from lsscloud.models.trained.learners import scores_where_known
+from lsscloud.models.trained.model import TrainedModel, spread
+from lsscloud.models.trained.unit_means import means_of, tile_sums
+from lsscloud.models.training.samples import recode
+from lsscloud.options.terrain import AncillaryOptions
+from lsscloud.terrain.predictors import Predictors, prepare
+from lsscloud.tiling import cluster
+from lsscloud.tiling.grid import Window
+from lsscloud.tiling.passes import Workspace
+from lsscloud.tiling.rasters import Raster, ScratchRaster
+from lsscloud.tiling.scratch import Scratch
+
+#: In the order of `TrainedModel.assess`.
+SURFACES = ("susceptibility", "applicability", "spread")
+
+_fetching = threading.Lock()
+
+
+def score(
+    model: TrainedModel,
+    work: Workspace,
+    elevation: Raster,
+    flow: Flow | None,
+    units: Raster,
+    layers: AncillaryOptions | None,
+) -> dict[str, Raster]:
+    """The model's float32 rasters by their names in the cube, NaN where it assesses nothing."""
+    stream_area = model.summary["stream_area_m2"]
+    predictors = prepare(work, elevation, model.variables, layers, flow, stream_area, False)
+    for name in set(predictors.categories) ^ set(model.categories):
+        option = "--categories" if name in model.categories else "--continuous"
+        raise InputError(
+            f"The {model.kind} model was trained with {name} under {option}. Use that."
+        )
+
+    out = [work.raster(f"{surface}_{model.kind}", np.float32, np.nan) for surface in SURFACES]
+    name = f"score-{model.kind.replace('_', '-')}"
+    if model.summary["by"] == "unit":
+        sums = tile_sums(work, predictors, units)
+        means = means_of(work, predictors, sums)[model.variables]
+        assessed = means[[]].assign(
+            **dict(zip(SURFACES, model.assess(means.to_numpy().T), strict=True))
+        )
+        tables = (assessed.reindex(np.sort(ids)) for ids, _ in sums)
+        rows = ((table.index.to_numpy(), table.to_numpy(np.float32).T) for table in tables)
+        work.each_tile(name, partial(_paint_units, units, out), rows)
+    else:
+        task = _score_blocks if model.kind == "slope_relief" else _score_cells
+        work.each_tile(name, partial(task, _shared(model, work.scratch), predictors, out))
+    # A single forest, or a curve that the user gave, has no members to differ.
+    has_members = len(model.learner.scores(np.empty((len(model.variables), 0), np.float32))) > 2
+    return {layer.name: layer for layer in (out if has_members else out[:-1])}
+
+
+def _score_cells(
+    fetch: Callable[[], TrainedModel],
+    predictors: Predictors,
+    out: list[ScratchRaster],
+    tile: Window,
+) -> None:
+    model, surfaces = fetch(), np.empty((len(SURFACES), *tile.shape), np.float32)
+    for part, block in predictors.blocks(tile):
+        values = block.reshape(len(block), -1)
+        values = recode(values, model.variables, predictors.categories, model.categories)
+        surfaces[:, *part.within(tile)] = model.assess(values).reshape(-1, *part.shape)
+    _write(out, tile, surfaces)
+
+
+def _score_blocks(
+    fetch: Callable[[], TrainedModel],
+    predictors: Predictors,
+    out: list[ScratchRaster],
+    tile: Window,
+) -> None:
+    """The slope-relief threshold, whose blocks start at the grid's corner and straddle tiles."""
+    model, surfaces = fetch(), np.empty((len(SURFACES), *tile.shape), np.float32)
+    top, left = tile.top - tile.top % BLOCK, tile.left - tile.left % BLOCK
+    height, width = -((top - tile.bottom) // BLOCK) * BLOCK, -((left - tile.right) // BLOCK) * BLOCK
+    whole = Window(top, left, height, width).overlap(predictors.grid.window)
+    planes = np.array(predictors.planes(whole))
+    for start in range(0, whole.height, 2 * BLOCK):
+        strip = whole._replace(top=top + start, height=2 * BLOCK).overlap(whole)
+        values = planes[:, *strip.within(whole)].reshape(len(planes), -1)
+        scores = scores_where_known(model.learner, values)
+        shares = block_shares(scores.reshape(-1, *strip.shape))
+        found = (shares[0], model.inside(values, scores[0]).reshape(strip.shape), spread(shares))
+        part = strip.overlap(tile)
+        surfaces[:, *part.within(tile)] = [cells[part.within(strip)] for cells in found]
+    _write(out, tile, surfaces)
+
+
+def _paint_units(
+    units: Raster, out: list[ScratchRaster], tile: Window, table: tuple[np.ndarray, np.ndarray]
+) -> None:
+    ids, assessed = table
+    _write(out, tile, assessed[:, np.searchsorted(ids, units.read(tile))])
+
+
+def _write(out: list[ScratchRaster], tile: Window, surfaces: np.ndarray) -> None:
+    for layer, cells in zip(out, surfaces, strict=True):
+        layer.write(tile, cells)
+
+
+def _shared(model: TrainedModel, scratch: Scratch) -> Callable[[], TrainedModel]:
+    """What a task calls for the model. Another process reads it from scratch, once."""
+    if cluster.shares_memory():
+        return lambda: model
+    summary = np.frombuffer(json.dumps(model.summary).encode(), np.uint8)
+    stored = _Stored(f"models/{model.digest}", scratch)
+    scratch.put(stored.key, model.arrays() | {"summary": summary})
+    return stored
+
+
+@dataclass(frozen=True)
+class _Stored:
+    key: str
+    scratch: Scratch = field(compare=False)
+
+    def __call__(self) -> TrainedModel:
+        with _fetching:
+            return _fetch(self)
+
+
+# Models are scored one after another, so a worker need keep only the latest.
+@lru_cache(maxsize=1)
+def _fetch(stored: _Stored) -> TrainedModel:
+    arrays = stored.scratch.get(stored.key)
+    return TrainedModel.restore(json.loads(arrays["summary"].tobytes()), arrays)

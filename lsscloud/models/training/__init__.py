@@ -1,0 +1,1 @@
+"""From landslides and absences to a tested model."""

@@ -1,0 +1,1 @@
+"""Pipeline files, plans, fingerprints and the dry run."""

@@ -1,0 +1,1 @@
+"""Made from a finished run: the report, pictures, summaries and the export."""

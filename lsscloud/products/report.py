@@ -1,0 +1,215 @@
+"""``report.html``: one file that shows a run and explains it, with no network."""
+
+import json
+from collections.abc import Iterator, Mapping
+from functools import cache
+from importlib.resources import files
+from typing import TYPE_CHECKING, Any
+
+import jinja2
+import numpy as np
+from markupsafe import Markup
+
+from lsscloud.evaluation.results import Evaluation, cross_validated, label_of, p_value
+from lsscloud.evaluation.unit_columns import UnitBatches
+from lsscloud.layers.classes import NOT_ASSESSED
+from lsscloud.products import legend
+from lsscloud.products.report_map import map_data
+from lsscloud.publish.overview import Overview
+
+if TYPE_CHECKING:
+    from lsscloud.inventory.landslides import Inventory
+
+#: Parts of a provenance that the report shows in its own way, or that only programs read.
+_NOT_LISTED = {
+    "training_landslides",
+    "class_breaks",
+    "fold_auc",
+    "roc",
+    "slope_roc",
+    "bytes_to_read",
+    "grid",
+}
+_LONGEST_FACT = 1500
+_MOST_ENTRIES = 60
+
+
+def render_report(
+    item: Mapping[str, Any],
+    overview: Overview,
+    unit_batches: UnitBatches,
+    inventory: "Inventory | None" = None,
+) -> str:
+    """The report on the run of the STAC `item`. The landslides of `inventory` go on its map."""
+    properties, page = item["properties"], describe_run(item)
+    breaks = {kind: table["breaks"] for kind, table in properties["lsscloud:classes"].items()}
+    scores = ["assessed_fraction", *(f"susceptibility_{kind}" for kind in breaks)]
+    description, arrays = map_data(overview, breaks, unit_batches, scores, inventory)
+    for model in page["models"]:
+        applicability = overview.layers.get(f"applicability_{model['kind']}")
+        if applicability is not None:
+            model["outside"] = (applicability == 0).sum() / ((applicability >= 0).sum() or 1)
+    description |= {
+        "models": [{key: model[key] for key in ("kind", "label")} for model in page["models"]],
+        "classNames": [row["name"] for row in page["models"][0]["classes"]],
+        "classColours": legend.CLASS_COLOURS,
+        "scoreColours": legend.SCORE_COLOURS,
+    }
+    provenance = {
+        "Elevation data": properties["lsscloud:dem"],
+        "Parameters": properties["lsscloud:parameters"],
+        **{
+            f"The {label_of(kind)} model": facts
+            for kind, facts in properties["lsscloud:models"].items()
+        },
+        "Software": properties["lsscloud:versions"],
+    }
+    facts = {title: list(_facts(group)) for title, group in provenance.items()}
+    return render(
+        "report.html",
+        **page,
+        map=description,
+        arrays=arrays,
+        facts=facts,
+        charts=_charts(properties),
+    )
+
+
+def describe_run(item: Mapping[str, Any]) -> dict[str, Any]:
+    """What the report and a notebook's summary say of a run."""
+    properties = item["properties"]
+    found = properties.get("lsscloud:evaluation")
+    evaluation = Evaluation(found) if found else None
+    models = [
+        _describe_model(kind, table, properties["lsscloud:models"][kind], evaluation)
+        for kind, table in properties["lsscloud:classes"].items()
+    ]
+    return {
+        "title": properties["title"],
+        "date": properties["created"][:10],
+        "land_km2": sum(row["area_km2"] for row in models[0]["classes"]),
+        "cell_m": properties["gsd"],
+        "dem": properties["lsscloud:dem"],
+        "models": models,
+        "evaluation": evaluation,
+    }
+
+
+def render(template: str, **context: Any) -> str:
+    """Fill one of the package's templates, with every value escaped."""
+    return _environment().get_template(template).render(context)
+
+
+def _describe_model(
+    kind: str, table: dict[str, Any], provenance: dict[str, Any], evaluation: Evaluation | None
+) -> dict[str, Any]:
+    area_km2 = np.array(table["area_km2"])
+    limits = [0, *table["breaks"], 1]
+    rows = [
+        {
+            "name": name,
+            "colour": legend.CLASS_COLOURS[index],
+            "scores": limits[index : index + 2] if index < NOT_ASSESSED else None,
+            "area_km2": area_km2[index],
+            "area_share": area_km2[index] / (area_km2.sum() or 1),
+        }
+        for index, name in enumerate(table["names"])
+    ]
+    counted = (evaluation and evaluation["models"][kind]["classes"]) or {}
+    shares = (provenance.get("class_breaks") or {}).get("landslide_shares")
+    source = None
+    if counted.get("landslides"):
+        source, landslides = "counted", np.array(counted["landslides"])
+    elif shares:
+        source, landslides = "cross-validated", np.append(-np.diff([1, *shares, 0]), 0)
+        if counted and evaluation:
+            entry, used = evaluation["models"][kind], evaluation["inventory"]["used"]
+            landslides *= used - entry["landslides_not_assessed"]
+            landslides[NOT_ASSESSED] = entry["landslides_not_assessed"]
+    for index, row in enumerate(rows if source else []):
+        row["landslide_share"] = landslides[index] / landslides.sum()
+        if counted and counted["area_km2"][index]:
+            row["per_km2"] = landslides[index] / counted["area_km2"][index]
+    return {
+        "kind": kind,
+        "label": label_of(kind),
+        "provenance": provenance,
+        "basis": table["basis"],
+        "classes": rows,
+        "landslides": source,
+        "has_density": bool(source and counted),
+    }
+
+
+def _charts(properties: Mapping[str, Any]) -> dict[str, dict[str, list[float]]]:
+    """Success-rate curves by the title of their chart and the name of their model."""
+    scored = properties.get("lsscloud:evaluation", {}).get("models", {})
+    charts = {
+        title: {kind: entry[on]["success_rate"] for kind, entry in scored.items() if entry[on]}
+        for on, title in (("cells", "By cell"), ("units", "By slope unit, weighted by area"))
+    }
+    for kind, provenance in properties["lsscloud:models"].items():
+        skill = provenance.get("skill") or {}
+        lines = {kind: skill.get("roc"), "slope": skill.get("slope_roc")}
+        title = f"{label_of(kind).capitalize()}, cross-validated in training"
+        charts[title] = {name: curve for name, curve in lines.items() if curve}
+    return {title: lines for title, lines in charts.items() if lines.keys() - {"slope"}}
+
+
+def _facts(group: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+    """A nested provenance as short lines of text."""
+    for key, value in list(group.items())[:_MOST_ENTRIES]:
+        name = f"{prefix}{key}".replace("_", " ")
+        if key in _NOT_LISTED or value is None or value in ([], {}):
+            continue
+        if isinstance(value, dict) and not prefix:
+            yield from _facts(value, f"{name}: ")
+        else:
+            text = _plain(value)
+            yield name, text if len(text) <= _LONGEST_FACT else f"{text[:_LONGEST_FACT]}…"
+
+
+def _plain(value: Any) -> str:
+    if isinstance(value, list):
+        return ", ".join(map(_plain, value[:_MOST_ENTRIES])) + "…" * (len(value) > _MOST_ENTRIES)
+    if isinstance(value, dict):
+        return "; ".join(f"{key} {_plain(inner)}" for key, inner in value.items())
+    if isinstance(value, float):
+        return f"{value:.8g}"
+    return value if isinstance(value, str) else json.dumps(value)
+
+
+def _quantity(value: float) -> str:
+    """Three significant digits, or the whole number, never with an exponent."""
+    if value >= 100:
+        return f"{value:,.0f}"
+    return np.format_float_positional(value, 3, fractional=False, trim="-")
+
+
+def _percent(share: float) -> str:
+    return "under 0.1%" if 0 < share < 0.0005 else f"{share:.{int(0 < share < 0.0995)}%}"
+
+
+def _source(name: str) -> Markup:
+    """A style sheet or script of the package, as it is."""
+    return Markup((files("lsscloud.products") / "templates" / name).read_text("utf-8"))
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("lsscloud.products"),
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(
+        quantity=_quantity,
+        percent=_percent,
+        label=label_of,
+        p_value=p_value,
+        cross_validated=cross_validated,
+        metric=lambda value: "–" if value is None else f"{value:.3f}".replace("-", "−"),
+    )
+    environment.globals.update(legend=legend, source=_source)
+    return environment

@@ -1,1 +1,0 @@
-"""Inputs: STAC search, catalogs, DEM assembly, vector layers and inventories."""
