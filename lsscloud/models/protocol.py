@@ -1,0 +1,60 @@
+"""A model is a producer that scores ground, under a name of the user's choice."""
+
+import copy
+from collections.abc import Sequence
+from typing import Self
+
+from lsscloud.layers.classes import BY_AREA, ClassRule
+from lsscloud.layers.protocol import Layer, Producer
+
+
+class Model(Producer):
+    """A susceptibility model. Its `produce` gives a raster for each of its `layers`."""
+
+    #: The same for every model of one method, and the default of its `name`.
+    kind: str
+    class_rule: ClassRule = BY_AREA
+    #: Whether it says where its scores rest on experience, and how far its members disagree.
+    has_applicability = False
+    has_spread = False
+    #: The colour of its curves in charts.
+    colour = "#4a4f57"
+    #: A sentence on how it has done on ground that it had not seen, for a run with no inventory.
+    record = "Its skill has not been measured."
+
+    _name: str | None = None
+
+    @property
+    def name(self) -> str:  # type: ignore[override]
+        return self._name or self.kind
+
+    def named(self, name: str) -> Self:
+        """The same model under another name."""
+        twin = copy.copy(self)
+        object.__setattr__(twin, "_name", name)
+        return twin
+
+    @property
+    def label(self) -> str:
+        return f"{self.name.replace('_', '-')} model"
+
+    @property
+    def layers(self) -> Sequence[Layer]:
+        """``susceptibility_<name>``, then any ``applicability_<name>`` and ``spread_<name>``."""
+        about = f"relative landslide susceptibility, {self.label}; NaN is not assessed"
+        score = Layer(
+            score_layer(self.name), about, units="1", role="score", by_unit="max",
+            classes=self.class_rule,
+        )  # fmt: skip
+        about = f"1 where the ground is like the {self.label}'s training data, else 0"
+        applicability = Layer(
+            f"applicability_{self.name}", about, units="1", role="applicability", by_unit="mean"
+        )
+        about = f"spread of the score between the {self.label}'s members"
+        spread = Layer(f"spread_{self.name}", about, units="1", by_unit="mean")
+        return [score, *[applicability] * self.has_applicability, *[spread] * self.has_spread]
+
+
+def score_layer(model: str) -> str:
+    """The name in the cube of a model's scores."""
+    return f"susceptibility_{model}"
