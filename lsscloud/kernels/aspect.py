@@ -8,6 +8,8 @@ from lsscloud.kernels.compiling import inline, kernel
 from lsscloud.kernels.slope import DEGREES, arctan, horn_gradient
 
 FLAT = -1.0
+#: A sum of unit vectors that is shorter than this is rounding, and points nowhere.
+_CANCELLED = 1e-9
 _DIAGONAL = math.sqrt(0.5)
 
 
@@ -38,12 +40,12 @@ def downhill(
 def compass_bearing(vectors: np.ndarray, reach: int, out: np.ndarray) -> None:
     """Degrees from north of the sum of `downhill`'s `vectors` within `reach` cells, 0 or 1.
 
-    `vectors` has a halo of one cell. The bearing is `FLAT` where all of them are.
+    `vectors` has a halo of one cell. The bearing is `FLAT` where they are all flat, or cancel.
     """
-    sums = np.empty((3, out.shape[1]))
-    easts, norths, gradients = sums[0], sums[1], sums[2]
+    sums = np.empty((2, out.shape[1]))
+    easts, norths = sums[0], sums[1]
     for row in range(out.shape[0]):
-        for part in range(3):
+        for part in range(2):
             total = sums[part]
             for x in range(total.size):
                 total[x] = 0.0
@@ -56,7 +58,8 @@ def compass_bearing(vectors: np.ndarray, reach: int, out: np.ndarray) -> None:
             angle = arctan(abs(easts[x]), abs(norths[x])) * DEGREES
             angle = 180 - angle if norths[x] < 0 else angle
             bearing = np.float32(360 - angle if easts[x] < 0 else angle)
-            bearings[x] = (bearing if bearing < 360 else 0.0) if gradients[x] > 0 else FLAT
+            facing = abs(easts[x]) + abs(norths[x]) > _CANCELLED
+            bearings[x] = (bearing if bearing < 360 else 0.0) if facing else FLAT
 
 
 @inline

@@ -64,7 +64,7 @@ _DEFINITIONS = (
         "α = atan2(−p, −q) mod 360",
         lambda at, _: at.bearing(0), halo=2),
     Definition("linear_aspect", Basis.GRADIENT, "degree",
-        "mean aspect over 3×3 cells, -1 on a flat",
+        "mean aspect over 3×3 cells, -1 where there is none",
         "atan2(Σ sin α, Σ cos α) mod 360",
         lambda at, _: at.bearing(1), halo=2),
     Definition("northness", Basis.GRADIENT, "1", "cosine of aspect, 0 on a flat", "cos α",

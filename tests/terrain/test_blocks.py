@@ -63,6 +63,15 @@ def test_gradient_variables_match_their_twins(z, cell, epsg):
         assert_allclose(expected[name] + error, expected[name], 1e-6, 3e-5, err_msg=name)
 
 
+def test_aspects_that_cancel_have_no_mean():
+    ridge, _, _ = surface(lambda x, y: 900 - np.where(x < 0, -0.37 * x, 0.81 * x - 1.36), 9)
+    ridge[:, 4] = ridge[:, 3] + 1
+    ridge[:, 5] = ridge[:, 3]
+    summit, _, _ = surface(lambda x, y: 900 - 0.3 * np.hypot(x, y), 9)
+    assert (computed(ridge, "linear_aspect")["linear_aspect"][4, 3:6] == [270, -1, 90]).all()
+    assert computed(summit, "linear_aspect")["linear_aspect"][4, 4] == -1
+
+
 @given(rough_ground(), CELLS, st.integers(1, 8))
 def test_window_statistics_match_their_twins(z, cell, radius):
     expected = twins.of_window(z, *cell, twins.circle(radius))

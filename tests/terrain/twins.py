@@ -53,12 +53,12 @@ def of_gradient(z, dx, dy, latitude):
     east, north = 0 - np.array([p, q]) / np.where(flat, 1, np.hypot(p, q))
     box = np.ones((3, 3), bool)
     easts, norths = over_window(east, box, np.sum), over_window(north, box, np.sum)
-    all_flat = over_window(slope, box, np.max) == 0
+    no_mean = np.hypot(easts, norths) < 1e-12
     return {
         "elevation": z,
         "slope": slope,
         "aspect": np.where(flat, -1, np.degrees(angle) % 360),
-        "linear_aspect": np.where(all_flat, -1, np.degrees(np.arctan2(easts, norths)) % 360),
+        "linear_aspect": np.where(no_mean, -1, np.degrees(np.arctan2(easts, norths)) % 360),
         "northness": north,
         "eastness": east,
         "aspect_cosine": np.where(flat, 0, np.cos(angle - np.pi / 4)),
