@@ -1,16 +1,49 @@
 """The area of interest."""
 
 import hashlib
+import json
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import xarray as xr
 
-from lsscloud.dem.projections import DEGREES, Box, convert_box, describe, union_on_globe
+from lsscloud.dem.projections import (
+    DEGREES,
+    Box,
+    convert_box,
+    describe,
+    overlap_on_globe,
+    transformer,
+    union_on_globe,
+)
 from lsscloud.errors import InputError
+from lsscloud.tiling.grid import Grid
+
+if TYPE_CHECKING:
+    from lsscloud.tiling.burning import Burned
+
+#: The attribute in which an opened DEM carries its area.
+AREA_ATTRIBUTE = "aoi"
 
 _SHORTEST_DEGREE_M = 110_000
+#: A parallel strays about a centimetre from a chord of this length.
+_CHORD_DEGREES = 0.01
+
+
+def asked_area(dem: xr.DataArray) -> "Burned | None":
+    """True in the cells whose centres lie in the ``aoi`` of an opened DEM, without its margin.
+
+    Points and lines have no area of their own, so their margin counts as theirs.
+    None if the DEM was opened whole.
+    """
+    if AREA_ATTRIBUTE not in dem.attrs:
+        return None
+    from lsscloud.tiling.burning import Burned
+
+    grid = Grid.of(dem)
+    return Burned(Area.from_json(dem.attrs[AREA_ATTRIBUTE]).core(grid), True, grid, False)
 
 
 @dataclass(frozen=True)
@@ -41,7 +74,7 @@ class Area:
             aoi = gpd.GeoSeries(geometries, crs=str(getattr(aoi, "crs", None) or DEGREES))
         shapes = read_features(aoi, None, what="area (--aoi)").geometry.explode()
         # An edge that is straight in one CRS bends in another.
-        shapes = shapes.segmentize(0.01 if shapes.crs.is_geographic else 1000)
+        shapes = shapes.segmentize(_CHORD_DEGREES if shapes.crs.is_geographic else 1000)
         bounds = read_features(shapes, DEGREES, what="area (--aoi)").bounds.to_numpy(copy=True)
         if not np.isfinite(bounds).all() or np.abs(bounds[:, 1::2]).max() > 90:
             raise InputError("The area (--aoi) lies off the globe. Save it with its true CRS.")
@@ -51,6 +84,21 @@ class Area:
         if not margin_m and not shapely.area(shapes.to_numpy()).any():
             raise InputError("The area (--aoi) has no polygons. Give some, or a --margin.")
         return cls(union_on_globe(bounds), margin_m, shapes)
+
+    @classmethod
+    def from_json(cls, text: str) -> "Area":
+        box, margin_m, wkb, wkt = json.loads(text)
+        if wkb is None:
+            return cls(tuple(box), margin_m)
+        import geopandas as gpd
+
+        return cls(tuple(box), margin_m, gpd.GeoSeries.from_wkb(wkb, crs=wkt))
+
+    def to_json(self) -> str:
+        if (shapes := self.shapes) is None:
+            return json.dumps([self.box, self.margin_m, None, None])
+        wkb = shapes.to_wkb(hex=True).tolist()
+        return json.dumps([self.box, self.margin_m, wkb, shapes.crs.to_wkt()])
 
     @property
     def with_margin(self) -> Box:
@@ -63,6 +111,21 @@ class Area:
     def outline(self, wkt: str) -> Any:
         """The shapes with their margin, as one geometry in a metric CRS."""
         return self.shapes.to_crs(wkt).buffer(self.margin_m).union_all()
+
+    def core(self, grid: Grid) -> list[Any]:
+        """The polygons of the area itself, in the grid's CRS."""
+        import shapely
+
+        if self.shapes is not None:
+            shapes = self.shapes.to_crs(grid.wkt)
+            return [shape if shape.area else shape.buffer(self.margin_m) for shape in shapes]
+        # The box is cut down first, as far from its home a projection gives nonsense.
+        west, south, east, north = convert_box(grid.bounds, grid.wkt, DEGREES)
+        box = overlap_on_globe((west - 0.1, south - 0.1, east + 0.1, north + 0.1), self.box)
+        if box is None:
+            return []
+        ring = shapely.segmentize(shapely.box(*box), _CHORD_DEGREES).exterior
+        return [shapely.Polygon(np.transpose(transformer(DEGREES, grid.wkt).transform(*ring.xy)))]
 
     def provenance(self) -> Any:
         if self.shapes is None:

@@ -10,7 +10,7 @@ import xarray as xr
 import xxhash
 
 from lsscloud.dem import projections as crs
-from lsscloud.dem.areas import Area
+from lsscloud.dem.areas import AREA_ATTRIBUTE, Area
 from lsscloud.dem.arrays import SourceArray
 from lsscloud.dem.decoding import Meaning
 from lsscloud.dem.gridding import choose_grid, uncovered
@@ -90,6 +90,10 @@ def open_dem(source: Any, *, chunk: int | None = None, **options: Any) -> xr.Dat
         name = f"elevation-{provenance['digest']}"
         cells = lazy_cells(name, resampler, rasters, found.low_cells, Tiling.of(grid, chunk), mask)
     attrs = {"units": "m", "long_name": "elevation", "provenance": json.dumps(provenance)}
+    if area is not None:
+        attrs[AREA_ATTRIBUTE] = area.to_json()
+    elif earlier and AREA_ATTRIBUTE in source.attrs:
+        attrs[AREA_ATTRIBUTE] = source.attrs[AREA_ATTRIBUTE]
     return grid.label({"elevation": (cells, attrs)})["elevation"]
 
 
