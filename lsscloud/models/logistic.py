@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
+from lsscloud.kernels.exponentials import logistic
 from lsscloud.models.training.samples import Sample
 from lsscloud.options.training import ModelOptions
 
@@ -89,8 +90,7 @@ class Logistic:
         logits = np.repeat(self.coefficients[:, -1:], values.shape[1], axis=1)
         for row, count, own in zip(values, self.category_counts, self._by_variable(), strict=True):
             logits += own.take(row.astype(np.intp), axis=1) if count else own * row
-        with np.errstate(over="ignore"):
-            return 1 / (1 + np.exp(-logits))
+        return logistic(logits)
 
     def _by_variable(self) -> list[np.ndarray]:
         """Each variable's coefficients ``[fit, category]``, with 0 for the first category."""

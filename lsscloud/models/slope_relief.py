@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from lsscloud.kernels.exponentials import exponential
 from lsscloud.models.logistic import REFITS
 from lsscloud.models.training.samples import Sample
 from lsscloud.options.training import ModelOptions
@@ -29,7 +30,7 @@ def fit_curve(slope: np.ndarray, relief: np.ndarray, weights: Any = 1.0) -> list
     along = (relief.astype(float) - low) / span
 
     def best(rise: float) -> tuple[float, float]:
-        shape = np.exp(rise * along)
+        shape = exponential(rise * along)
         scale = np.quantile(slope / shape, QUANTILE, weights=weights * shape, method="inverted_cdf")
         excess = slope - scale * shape
         return float((weights * excess * (QUANTILE - (excess < 0))).sum()), float(scale)
@@ -38,7 +39,7 @@ def fit_curve(slope: np.ndarray, relief: np.ndarray, weights: Any = 1.0) -> list
     near = min(rises, key=lambda rise: best(rise)[0])
     found = minimize_scalar(lambda rise: best(rise)[0], bounds=near + np.ptp(along) * np.r_[-1, 1])
     rate = float(found.x) / span
-    return [best(found.x)[1] * float(np.exp(-rate * low)), rate, float(relief.max())]
+    return [best(found.x)[1] * float(exponential(-rate * low)), rate, float(relief.max())]
 
 
 def block_shares(scores: np.ndarray) -> np.ndarray:
@@ -82,7 +83,7 @@ class SlopeRelief:
         scale, rate, greatest = self.curves.T[..., None]
         # Carried past the landslides' relief, the curve would soon call every cliff safe.
         with np.errstate(over="ignore"):
-            return (slope > scale * np.exp(rate * np.minimum(relief, greatest))).astype(float)
+            return (slope > scale * exponential(rate * np.minimum(relief, greatest))).astype(float)
 
     def settings(self, names: list[str]) -> dict[str, Any]:
         scale, rate, greatest = self.curves[0].tolist()
