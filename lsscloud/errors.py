@@ -101,6 +101,10 @@ class SourceError(LsscloudError):
     exit_code = 3
 
 
+class SourceChanged(SourceError):
+    """An input changed while it was read, so nothing that was made from it may be kept."""
+
+
 class DestinationError(LsscloudError):
     """The output cannot be written: it is taken, full or forbidden."""
 
