@@ -1,8 +1,8 @@
 """The metric grid, and its division into tiles."""
 
 import warnings
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
@@ -187,14 +187,41 @@ def default_chunk(height: int, width: int) -> int:
 
 @dataclass(frozen=True)
 class Tiling:
-    """Square tiles of `chunk` cells a side, in row-major order, cut off at the grid's edge."""
+    """Square tiles of `chunk` cells a side, in row-major order, cut off at the grid's edge.
+
+    A tiling may be narrowed to the tiles that hold land. `tiles` and `touching` then give only
+    those, while `shape` and `chunks` still describe the grid.
+    """
 
     grid: Grid
     chunk: int
+    #: A bit for each tile that is kept, as a tiling travels with every task. None keeps all.
+    kept: bytes | None = field(default=None, repr=False)
 
     @classmethod
     def of(cls, grid: Grid, chunk: int | None = None) -> "Tiling":
         return cls(grid, chunk or default_chunk(*grid.shape))
+
+    @property
+    def whole(self) -> "Tiling":
+        """The tiling with every tile."""
+        return Tiling(self.grid, self.chunk)
+
+    def only(self, tiles: Iterable[Window]) -> "Tiling":
+        """The tiling narrowed to `tiles`."""
+        kept = np.zeros(self.shape, bool).ravel()
+        kept[[self.number(tile) for tile in tiles]] = True
+        return self.whole if kept.all() else replace(self, kept=np.packbits(kept).tobytes())
+
+    def number(self, tile: Window) -> int:
+        """The tile's place in row-major order, among all tiles of the grid."""
+        return tile.top // self.chunk * self.shape[1] + tile.left // self.chunk
+
+    def __contains__(self, tile: Window) -> bool:
+        if self.kept is None:
+            return True
+        byte, bit = divmod(self.number(tile), 8)
+        return bool(self.kept[byte] & 128 >> bit)
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -220,4 +247,5 @@ class Tiling:
             return
         for top in range(inside.top // size * size, inside.bottom, size):
             for left in range(inside.left // size * size, inside.right, size):
-                yield Window(top, left, size, size).overlap(self.grid.window)
+                if (tile := Window(top, left, size, size)) in self:
+                    yield tile.overlap(self.grid.window)

@@ -30,6 +30,7 @@ class Surroundings:
     """A float32 `source` that a task on any tile can read, with up to `halo` cells around it."""
 
     def __init__(self, tiling: Tiling, source: np.ndarray | da.Array | Raster, halo: int) -> None:
+        tiling = tiling.whole
         self._tiling, self._name = tiling, f"surroundings-{uuid.uuid4().hex}"
         self._indices = dict(zip(tiling.tiles, np.ndindex(tiling.shape), strict=True))
         needs = [source.rechunk(tiling.chunks)] if isinstance(source, da.Array) else []

@@ -5,10 +5,11 @@ Rasters stay in scratch. A task's summary is stored last, so it also marks the t
 run that starts again on the same scratch repeats only what is missing.
 """
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import compress
 from typing import Any
 
 import dask.array as da
@@ -17,9 +18,9 @@ import numpy as np
 from lsscloud.errors import ScratchError
 from lsscloud.options.computing import ComputeOptions
 from lsscloud.tiling import cluster
-from lsscloud.tiling.grid import Grid, Tiling
+from lsscloud.tiling.grid import Grid, Tiling, Window
 from lsscloud.tiling.progress import stage
-from lsscloud.tiling.rasters import ArrayRaster, Raster, ScratchRaster
+from lsscloud.tiling.rasters import ArrayRaster, Raster, ScratchRaster, shrunk
 from lsscloud.tiling.scheduling import compute
 from lsscloud.tiling.scratch import MemoryScratch, Record, Scratch, StoredScratch
 
@@ -32,11 +33,24 @@ class Workspace:
 
     tiling: Tiling
     scratch: Scratch
-    _spent: list[str] = field(default_factory=list, init=False, compare=False)
+    _spent: list[str] = field(default_factory=list, compare=False, repr=False)
 
     @property
     def grid(self) -> Grid:
         return self.tiling.grid
+
+    @property
+    def whole(self) -> "Workspace":
+        """The workspace with every tile, for what also lies off the land, such as a road."""
+        return replace(self, tiling=self.tiling.whole)
+
+    def only(self, tiles: Iterable[Window]) -> "Workspace":
+        """The workspace whose passes and rasters know only `tiles`."""
+        return replace(self, tiling=self.tiling.only(tiles))
+
+    def around(self, raster: Raster) -> "Workspace":
+        """The workspace narrowed to the tiles in which an ingested `raster` holds anything."""
+        return replace(self, tiling=raster.tiling) if isinstance(raster, ScratchRaster) else self
 
     def raster(self, name: str, dtype: Any, fill: float, rim: int = 0) -> ScratchRaster:
         """A raster for a pass to write. `rim` is the halo that later passes will want."""
@@ -69,7 +83,8 @@ class Workspace:
                     summaries[label] = self.scratch.get(f"{folder}/{label}")
 
         steps = {}
-        for index, (label, job) in enumerate(jobs.items()):
+        numbers = range(len(jobs)) if blocks is None else map(self.tiling.number, self.tiling.tiles)
+        for index, (label, job) in zip(numbers, jobs.items(), strict=True):
             if label not in summaries:
                 key, spent = f"{folder}/{label}", self._spent.copy()
                 steps[index] = partial(_run_and_record, job, self.scratch, key, spent)
@@ -86,17 +101,24 @@ class Workspace:
         self._spent.extend(folders)
 
     def ingest(self, name: str, array: np.ndarray | da.Array, fill: float, rim: int = 0) -> Raster:
-        """Compute `array` once, so that passes can read windows of it."""
+        """Compute `array` once, so that passes can read windows of it.
+
+        A tile that holds only `fill` is left out of the raster's tiling.
+        """
         if isinstance(array, np.ndarray) and isinstance(self.scratch, MemoryScratch):
             return ArrayRaster(array, fill)
-        raster = self.raster(name, array.dtype, fill, rim)
+        raster, tiles = self.raster(name, array.dtype, fill, rim), self.tiling.tiles
         if isinstance(array, np.ndarray):
-            tiles = self.tiling.tiles
-            self.each_tile(f"read-{name}", raster.write, (array[tile.slices] for tile in tiles))
+            blocks = (array[tile.slices] for tile in tiles)
+            found = self.each_tile(f"read-{name}", partial(_keep, raster), blocks)
         else:
-            jobs = {tile.name: partial(raster.write, tile) for tile in self.tiling.tiles}
-            self.run(f"read-{name}", jobs, array.rechunk(self.tiling.chunks))
-        return raster
+            jobs = {tile.name: partial(_keep, raster, tile) for tile in tiles}
+            found = list(self.run(f"read-{name}", jobs, array.rechunk(self.tiling.chunks)).values())
+        # With nothing at all, one tile goes through the passes, so that none needs a special case.
+        kept = list(compress(tiles, found)) or tiles[:1]
+        if not any(found):
+            raster.write(kept[0], np.full((1, 1), fill))
+        return replace(raster, tiling=self.tiling.only(kept))
 
 
 @contextmanager
@@ -118,6 +140,15 @@ def workspace(grid: Grid, options: ComputeOptions, in_memory: bool = False) -> I
 def gather(summaries: list[Record], name: str) -> np.ndarray:
     """One array of every summary, end to end."""
     return np.concatenate([summary[name] for summary in summaries])
+
+
+def _keep(raster: ScratchRaster, tile: Window, cells: np.ndarray) -> Record:
+    """Store a tile unless it is blank. The summary is empty if it is."""
+    cells = shrunk(cells)
+    if cells.size == 1 and np.array_equal(cells.ravel(), [raster.fill], equal_nan=True):
+        return {}
+    raster.write(tile, cells)
+    return {"stored": np.ones(1, bool)}
 
 
 def _run_and_record(

@@ -21,14 +21,17 @@ class Raster(Protocol):
 def paste(
     window: Window, pieces: list[tuple[Window, np.ndarray]], dtype: Any, fill: float
 ) -> np.ndarray:
-    """Assemble `window` from arrays that do not overlap, with `fill` where none reaches."""
+    """Assemble `window` from arrays that do not overlap, with `fill` where none reaches.
+
+    An array of one cell stands for its whole extent.
+    """
     parts = [(window.overlap(extent), extent, cells) for extent, cells in pieces]
     out = np.empty(window.shape, dtype)
     if sum(part.size for part, _, _ in parts) < out.size:
         out.fill(fill)
     for part, extent, cells in parts:
         if 0 not in part.shape:
-            out[part.within(window)] = cells[part.within(extent)]
+            out[part.within(window)] = cells if cells.size == 1 else cells[part.within(extent)]
     return out
 
 
@@ -61,6 +64,7 @@ class ScratchRaster:
 
     The outer `rim` cells of each tile are stored a second time, so that a halo up to that width
     costs eight small reads instead of eight whole tiles. A wider halo works too, more slowly.
+    A tile of one value is stored as one cell. Where the tiling has no tile, it reads as `fill`.
     """
 
     scratch: Scratch
@@ -71,10 +75,14 @@ class ScratchRaster:
     rim: int = 0
 
     def write(self, tile: Window, cells: np.ndarray) -> None:
-        cells = cells.astype(self.dtype, copy=False)
+        """Store a tile's `cells`, or one cell that stands for all."""
+        cells = shrunk(cells.astype(self.dtype, copy=False))
         self.scratch.put(f"{self.name}/{tile.name}", {"cells": cells})
         if self.rim and tile != self.tiling.grid.window:
-            strips = {side: cells[strip.within(tile)] for side, strip in self._strips(tile).items()}
+            strips = {
+                side: cells if cells.size == 1 else cells[strip.within(tile)]
+                for side, strip in self._strips(tile).items()
+            }
             self.scratch.put(f"{self.name}/{tile.name}.rim", strips)
 
     def read(self, window: Window) -> np.ndarray:
@@ -84,7 +92,7 @@ class ScratchRaster:
             (extent, record[part])
             for (_, part, extent), record in zip(sources, records, strict=True)
         ]
-        if len(pieces) == 1 and pieces[0][0] == window:
+        if len(pieces) == 1 and pieces[0][0] == window and pieces[0][1].size == window.size:
             return pieces[0][1]
         return paste(window, pieces, self.dtype, self.fill)
 
@@ -107,11 +115,30 @@ class ScratchRaster:
         }
 
 
+def shrunk(cells: np.ndarray) -> np.ndarray:
+    """The first of 2-D `cells` alone if all have its bits, or else all of them."""
+    bits = cells.view(f"u{cells.itemsize}")
+    # A few rows tell most tiles apart at once.
+    is_uniform = all(part.min() == part.max() for part in (bits[::64], bits))
+    return cells[:1, :1].copy() if is_uniform else cells
+
+
+def read_shrunk(raster: Raster, tile: Window) -> np.ndarray:
+    """A tile's cells, or one that stands for all, at next to no cost where it was stored so."""
+    if isinstance(raster, Derived):
+        return raster.function(read_shrunk(raster.source, tile))
+    if not isinstance(raster, ScratchRaster):
+        return shrunk(raster.read(tile))
+    if tile not in raster.tiling:
+        return np.full((1, 1), raster.fill, raster.dtype)
+    return raster.scratch.get(f"{raster.name}/{tile.name}")["cells"]
+
+
 def lazy_array(
     tiling: Tiling, read: Callable[[Window], np.ndarray], dtype: Any, name: str
 ) -> da.Array:
     """A Dask array with one task a tile, each of which calls ``read(tile)``."""
-    name = f"{name}-{uuid.uuid4().hex}"
+    name, tiling = f"{name}-{uuid.uuid4().hex}", tiling.whole
     keys = [(name, *index) for index in np.ndindex(tiling.shape)]
     graph = {
         key: Task(key, _call, read, *tile) for key, tile in zip(keys, tiling.tiles, strict=True)
