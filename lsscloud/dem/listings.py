@@ -23,6 +23,9 @@ class Entry:
     crs: str | None = None
     #: Any of nodata, scale, offset and unit.
     band: dict[str, Any] = field(default_factory=dict)
+    #: The STAC item that lists the file, and the key of its asset.
+    item: dict[str, Any] | None = None
+    asset: str = "data"
 
 
 def is_pattern(url: str) -> bool:
