@@ -39,15 +39,14 @@ def command(
     model
         The file to write. Its sample table goes beside it, as NAME.samples.parquet.
     """
-    from lsscloud.errors import redact
+    from lsscloud.errors import without_secret
     from lsscloud.inventory.landslides import describe_counts
     from lsscloud.models.trained.archive import samples_location
     from lsscloud.workflow.training import train
 
     options = given(recipe, training, terrain, layers, listing, reading, computing)
     trained = train(dem, inventory, model, overwrite=overwrite, **options)
-    files = {"model": redact(model), "samples": redact(samples_location(model))}
+    files = {"model": without_secret(model), "samples": without_secret(samples_location(model))}
     result = files | trained.provenance()
-    del result["training_landslides"]  # packed, and of use only to evaluate
     counts = describe_counts(trained.summary["sources"]["inventory"])
     report(result, f"{counts}\n{trained}\nSaved {' and '.join(files.values())}", as_json)

@@ -21,7 +21,7 @@ from lsscloud.inventory.landslides import Inventory
 from lsscloud.tiling.grid import Window
 from lsscloud.tiling.outlines import Outlines
 from lsscloud.tiling.rasters import Raster
-from lsscloud.tiling.streaming import by_tile, stream
+from lsscloud.tiling.streaming import by_tile, sample, stream
 
 SLOPE = "slope"
 _UNIT = "slope_unit"
@@ -70,12 +70,11 @@ def count_ground(
 
     layers = scores | {_UNIT: rasters[_UNIT]}
     cells = np.column_stack([rows, columns, rows + 1, columns + 1])
-    groups = by_tile(tiling, cells)
-    jobs = (partial(_pick, layers, window, rows[at], columns[at]) for window, at in groups)
-    picked = pd.concat(stream("score-landslides", jobs, len(groups)))
-    order = np.argsort(np.concatenate([at for _, at in groups]))
-    picked = picked.iloc[np.repeat(order, inventory.per_cell)]
-    at_landslides = {name: picked[name].to_numpy() for name in scores}
+    picked = {
+        name: sample(tiling, layer, rows, columns).repeat(inventory.per_cell)
+        for name, layer in layers.items()
+    }
+    at_landslides = {name: picked[name].astype(np.float32) for name in scores}
 
     fixed = {kind: np.r_[_EVEN_CUTS, emd_edges(), limits] for kind, limits in breaks.items()}
     cuts = {
@@ -111,7 +110,7 @@ def count_ground(
         total[0] += total[-1]
     return GroundCounts(
         at_landslides,
-        picked[_UNIT].to_numpy(),
+        picked[_UNIT].astype(np.int64),
         {
             name: np.column_stack([at, np.nextafter(at, np.inf)]).ravel()
             for name, at in cuts.items()
@@ -121,13 +120,6 @@ def count_ground(
         {name: np.nan_to_num(np.concatenate([one[name] for one in lattices])) for name in cuts},
         pd.concat(units).groupby(level=0).sum(),
     )
-
-
-def _pick(
-    layers: dict[str, Raster], window: Window, rows: np.ndarray, columns: np.ndarray
-) -> pd.DataFrame:
-    at = rows - window.top, columns - window.left
-    return pd.DataFrame({name: layer.read(window)[at] for name, layer in layers.items()})
 
 
 def _count(

@@ -62,6 +62,18 @@ class Tally:
         low, high = np.quantile(_auc(*draws), [0.025, 0.975]) + self.auc - _auc(*counts)
         return max(float(low), 0.0), min(float(high), 1.0)
 
+    def interval_over_folds(self, fold_auc: list[float], seed: int = 0) -> tuple[float, float]:
+        """The 95% interval of a cross-validated AUC, and never less than `interval`.
+
+        Neighbouring landslides are alike, so the folds are the independent trials, not the rows.
+        """
+        from scipy.special import stdtrit
+
+        (low, high), folds, reach = self.interval(seed), len(fold_auc), 1.0
+        if folds > 1:
+            reach = float(stdtrit(folds - 1, 0.975) * np.std(fold_auc, ddof=1) / math.sqrt(folds))
+        return max(min(low, self.auc - reach), 0.0), min(max(high, self.auc + reach), 1.0)
+
     @property
     def precision_recall_area(self) -> float:
         """Area under the precision-recall curve, interpolated as in R's PRROC."""

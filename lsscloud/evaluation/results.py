@@ -6,7 +6,16 @@ import pandas as pd
 
 #: Fewer landslides than this get no score, as it would be mostly chance.
 LEAST_LANDSLIDES = 5
+#: Fewer than this get no verdict: DeLong's test rests on a normal approximation.
+LEAST_FOR_VERDICT = 20
 _SIGNIFICANT = 0.05
+_VERDICTS = {
+    "better": "ranks the ground better than slope alone",
+    "worse": "ranks the ground worse than slope alone",
+    "unclear": "ranks the ground not clearly better or worse than slope alone",
+    "too few": f"cannot be judged beside slope alone by fewer than {LEAST_FOR_VERDICT} landslides",
+    "chance": "and slope alone both fail to beat chance",
+}
 _LABELS = {"slope": "slope alone", "slope_relief": "slope-relief"}
 _COLUMNS = {
     "landslides": "Landslides",
@@ -31,6 +40,17 @@ def label_of(kind: str) -> str:
     return _LABELS.get(kind, kind)
 
 
+def verdict(test: dict[str, Any], over_chance: dict[str, Any]) -> str:
+    """What a test of two models allows one to say, given a test of the higher AUC against 0.5."""
+    if test["landslides"] < LEAST_FOR_VERDICT:
+        return "too few"
+    if over_chance["difference"] <= 0 or over_chance["p"] >= _SIGNIFICANT:
+        return "chance"
+    if test["p"] >= _SIGNIFICANT:
+        return "unclear"
+    return "better" if test["difference"] > 0 else "worse"
+
+
 class Evaluation(dict[str, Any]):
     """The scores of a run's models: a dict of plain JSON values that prints as a report.
 
@@ -53,31 +73,35 @@ class Evaluation(dict[str, Any]):
         name, seen = f"The {label_of(kind)} model", entry["training_landslides"]
         wanted = {"on": "cells", "first": kind, "second": "slope"}.items()
         test = next((test for test in self["comparisons"] if wanted <= test.items()), None)
-        if test is None:
+        if test is None and seen is None:
+            text = (
+                f"{name} gets no score, since these landslides may have trained it. Give its file "
+                "with --model. If it was fitted to a table with no coordinates or no CRS, or its "
+                "file is lost, say with --independent that none of them did."
+            )
+        elif test is None:
             text = (
                 f"{name} was trained on {'all' if seen == used else f'{seen:,} of'} these "
                 "landslides, so they cannot show its skill."
             )
         else:
-            verdict = "better than" if test["difference"] > 0 else "worse than"
-            text = (
-                f"{name} ranks the ground "
-                f"{verdict if test['p'] < _SIGNIFICANT else 'not clearly better or worse than'} "
-                f"slope alone: AUC {test['first_auc']:.3f} against {test['second_auc']:.3f} "
-                f"({p_value(test['p'])})."
-            )
+            best = max(test["first_auc"], test["second_auc"])
+            # An evaluation that a run of format 1 stored has no verdict.
+            found = test.get("verdict") or verdict(test, {"difference": best - 0.5, "p": 0})
+            text = f"{name} {_VERDICTS[found]}: "
+            text += f"AUC {test['first_auc']:.3f} against {test['second_auc']:.3f}"
+            text += "." if found in ("too few", "chance") else f" ({p_value(test['p'])})."
+            if best < 0.5:
+                text += " Both are under 0.5. Are the landslides in their right places?"
             if seen:
                 text += (
                     f" That is on {test['landslides']:,} landslides, leaving out {seen:,} that "
                     "trained it or adjoin one that did."
                 )
             elif seen is None:
-                text += (
-                    " It was fitted to a table without places, so this is its skill only if that "
-                    "table held none of these landslides."
-                )
+                text += " That is its skill only if none of these landslides trained it."
         # Landslides among the training ones flatter a model too, so this stands beside them.
-        if seen and entry["cross_validation"]:
+        if seen != 0 and entry["cross_validation"]:
             text += f" {cross_validated(entry['cross_validation'])}"
         if missed := entry["landslides_not_assessed"]:
             text += (

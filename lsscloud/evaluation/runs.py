@@ -1,22 +1,23 @@
 """Scoring every model of a run, and slope alone, on cells and on slope units."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyproj
 
 from lsscloud.errors import InputError
 from lsscloud.evaluation.ground_counts import SLOPE, GroundCounts, count_ground
 from lsscloud.evaluation.metrics import Placements, Tally
-from lsscloud.evaluation.results import LEAST_LANDSLIDES, Evaluation
+from lsscloud.evaluation.results import LEAST_LANDSLIDES, Evaluation, verdict
 from lsscloud.evaluation.unit_columns import UnitBatches, unit_columns
 from lsscloud.inventory.landslides import Inventory
 from lsscloud.layers import classes
-from lsscloud.models.trained.training_landslides import training_points
+from lsscloud.models.trained.files import find_summary
+from lsscloud.models.trained.training_landslides import KEY, training_points
 from lsscloud.tiling.rasters import Raster
 from lsscloud.tiling.streaming import sample
 
@@ -80,24 +81,31 @@ def evaluate_maps(
     inventory: Inventory,
     seed: int = 0,
     breaks: Mapping[str, list[float]] | None = None,
+    *,
+    folders: Sequence[Path] = (),
+    independent: bool = False,
 ) -> Evaluation:
     """Score the cube of `rasters`, whose `models` have these provenances, against `inventory`.
 
     A model without `breaks`, here or in its provenance, has its classes cut at the landslides.
+    Model files are looked for in `folders`. A trained model whose training landslides stay unknown
+    gets no score, unless the inventory is said to be `independent` of them.
     """
     counted, table = survey(rasters, unit_batches, models, inventory, breaks)
     km2_a_cell = inventory.tiling.grid.cell_area_m2 / classes.M2_PER_KM2
     cells, units, entries = _Cells(counted, {}), _Units(table, {}), {}
     for name, provenance in {**models, SLOPE: {}}.items():
-        seen, seen_units = _trained_on(provenance, inventory, rasters["slope_unit"])
+        points = _training_points(provenance, inventory, folders)
+        seen, seen_units = _trained_on(points, inventory, rasters["slope_unit"])
         cells.unseen[name], units.unseen[name] = ~seen, ~table.index.isin(seen_units)
         scores, skill = counted.at_landslides[name], provenance.get("skill")
-        if seen.any() and np.count_nonzero(~seen & ~np.isnan(scores)) < LEAST_LANDSLIDES:
-            # Those that training passed over for a missing value are no test set.
+        # Those that training passed over for a missing value are no test set.
+        is_spent = seen.any() and np.count_nonzero(~seen & ~np.isnan(scores)) < LEAST_LANDSLIDES
+        if is_spent or (points is None and not independent):
             cells.unseen[name][:] = units.unseen[name][:] = False
         unseen, on_cells = cells.unseen[name], _metrics(cells, name, seed)
         entries[name] = {
-            "training_landslides": None if skill and not seen_units.size else int(seen.sum()),
+            "training_landslides": None if points is None else int(seen.sum()),
             "cross_validation": skill,
             "landslides_not_assessed": int(np.isnan(scores).sum()),
             "area_not_assessed": counted.unassessed[name] / int(counted.others[name].sum()),
@@ -149,19 +157,26 @@ def _known_breaks(kind: str, models: Mapping[str, Any], breaks: Any) -> list[flo
     return (breaks or {}).get(kind) or classes.trained_breaks(models[kind])
 
 
+def _training_points(
+    provenance: Mapping[str, Any], inventory: Inventory, folders: Sequence[Path]
+) -> np.ndarray | None:
+    """Where the landslides that trained a model lie, or None if that cannot be found out."""
+    if "sample" not in provenance:
+        return np.empty((0, 2))
+    # A run of format 1 holds them itself.
+    summary = provenance if KEY in provenance else find_summary(provenance, folders)
+    return None if summary is None else training_points(summary, inventory.tiling.grid)
+
+
 def _trained_on(
-    provenance: Mapping[str, Any], inventory: Inventory, units: Raster
+    points: np.ndarray | None, inventory: Inventory, units: Raster
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Which of the inventory's landslides trained a model, and the units of all that did."""
-    trained = training_points(dict(provenance))
-    if trained is None:
+    """Which of the inventory's landslides are at training `points`, and the units of all those."""
+    if points is None or not points.size:
         return np.zeros(inventory.per_cell.sum(), bool), np.empty(0)
     from scipy.spatial import KDTree
 
-    (crs, points), grid = trained, inventory.tiling.grid
-    to_grid = pyproj.Transformer.from_crs(crs or grid.crs, grid.crs, always_xy=True)
-    points = np.column_stack(to_grid.transform(*points.T))
-    points = points[np.isfinite(points).all(axis=1)]
+    grid = inventory.tiling.grid
     landslides = np.column_stack([grid.x[inventory.columns], grid.y[inventory.rows]])
     reach = _SAME_LANDSLIDE_CELLS * max(grid.dx, grid.dy)
     seen = np.isfinite(KDTree(points).query(landslides, distance_upper_bound=reach)[0])
@@ -210,12 +225,15 @@ def _compare(support: _Cells | _Units, first: str, second: str) -> dict[str, Any
     if not _enough(support.tally(first, chosen)):
         return None
     (one, weights), (other, _) = (support.placements(name, chosen) for name in (first, second))
-    return {
+    test: dict[str, Any] = {
         "landslides": one.landslides.size,
         "first_auc": float(one.landslides.mean()),
         "second_auc": float(other.landslides.mean()),
         **(one - other).test(weights),
     }
+    leader = one if test["difference"] > 0 else other
+    over_chance = Placements(leader.landslides - 0.5, leader.others).test(weights)
+    return test | {"verdict": verdict(test, over_chance)}
 
 
 def _by_class(

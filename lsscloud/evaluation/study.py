@@ -16,8 +16,8 @@ import pandas as pd
 from lsscloud.evaluation.importance import permutation_importance
 from lsscloud.evaluation.metrics import Tally, placements
 from lsscloud.evaluation.study_groups import TERRAIN, Groups, window_groups
-from lsscloud.models.forest.learner import Forest, grow, usual_split_variables
-from lsscloud.models.trained.learners import scores_where_known
+from lsscloud.models.forest.growing import grow
+from lsscloud.models.forest.learner import Forest, usual_split_variables
 from lsscloud.models.training.samples import Sample
 from lsscloud.models.training.validation import splits
 from lsscloud.options.study import StudyOptions
@@ -182,7 +182,7 @@ class Experiments:
             seed = int(self._random(fold).integers(2**32))
             recipe = ModelOptions.parse({"seed": seed, "trees": trees, "forests": forests})
             forest = Forest.fit(seen, recipe)
-            scores[:, self.folds == fold] = scores_where_known(forest, unseen.values)
+            scores[:, self.folds == fold] = forest.scores_where_known(unseen.values)
         return scores
 
     def _with(self, names: Sequence[str]) -> np.ndarray:

@@ -1,5 +1,7 @@
 """Unpenalised logistic regression, as in Woodard & Mirus (2025)."""
 
+import logging
+import math
 import warnings
 from dataclasses import dataclass
 from functools import cache
@@ -9,8 +11,11 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from lsscloud.kernels.exponentials import logistic
+from lsscloud.models.learner import Learner
 from lsscloud.models.training.samples import Sample
 from lsscloud.options.training import ModelOptions
+
+log = logging.getLogger(__name__)
 
 #: Fits to bootstrap samples, whose spread shows how well the data settle a score.
 REFITS = 8
@@ -54,23 +59,28 @@ def terms(values: np.ndarray, category_counts: list[int]) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class Logistic:
+class Logistic(Learner):
+    kind, title, colour = "logistic", "Logistic regression", "#7b4fa3"
+    description = (
+        "A regression on known landslides. The score is its fitted probability that a cell is "
+        "one of the landslides, not one of the absences that it was shown."
+    )
+    options = ("sampling", "by")
+    default_variables = ("woodard",)
+
     #: ``[fit, term]`` with the intercept last. The first fit is the model, the others refits.
     coefficients: np.ndarray
     category_counts: list[int]
 
     @classmethod
+    def absences_wanted(cls, recipe: ModelOptions, landslides: int) -> float:
+        return math.inf if recipe.sampling == "all" else landslides
+
+    @classmethod
     def fit(cls, sample: Sample, recipe: ModelOptions, final: bool = True) -> Self:
         rng, counts = np.random.default_rng(recipe.seed), sample.category_counts
+        sample = _sampled(sample, recipe, rng)
         weights = np.where(sample.failed, 1.0, sample.absence_weight)
-        if recipe.sampling == "balanced":
-            rows = next(sample.balanced_sets(1, rng))
-            # A category that the draw missed would take the coefficient of the safest one.
-            for codes in sample.values[np.array(counts) > 0]:
-                present, first = np.unique(codes, return_index=True)
-                rows = np.append(rows, first[~np.isin(present, codes[rows])])
-            sample = sample.take(rows)
-            weights = np.ones(sample.failed.size)
         design = terms(sample.values, counts).T
         # Rubin's Bayesian bootstrap, which unlike the plain one never loses a class or category.
         draws = [1, *rng.exponential(size=(REFITS if final else 0, weights.size))]
@@ -101,17 +111,68 @@ class Logistic:
             for own, count in zip(np.split(self.coefficients, ends, axis=1), counts, strict=False)
         ]
 
-    def settings(self, names: list[str]) -> dict[str, Any]:
-        coefficients = [own[0].squeeze().tolist() for own in self._by_variable()]
-        return {
+    def settings(self, sample: Sample, recipe: ModelOptions) -> dict[str, Any]:
+        coefficients = {
+            name: dict(zip(sample.categories[name], own[0].tolist(), strict=True))
+            if name in sample.categories
+            else own[0].item()
+            for name, own in zip(sample.names, self._by_variable(), strict=True)
+        }
+        settings = {
             "intercept": float(self.coefficients[0, -1]),
-            "coefficients": dict(zip(names, coefficients, strict=True)),
+            "coefficients": coefficients,
+            "sampling": recipe.sampling,
+            "separated": self._separated(
+                _sampled(sample, recipe, np.random.default_rng(recipe.seed))
+            ),
+        }
+        if settings["separated"]:
+            log.warning("Separation: %s", self.facts(settings)["Separation"])
+        return settings
+
+    def _separated(self, sample: Sample) -> list[str]:
+        """What parts landslides from absences without an exception, and so has no best fit."""
+        found = []
+        for name, values in zip(sample.names, sample.values, strict=True):
+            slid, stable = values[sample.failed], values[~sample.failed]
+            if name in sample.categories:
+                codes = np.setxor1d(slid, stable).astype(int)
+                found += [f"{name} = {sample.categories[name][code]}" for code in codes]
+            elif np.ptp(values) and (slid.min() >= stable.max() or slid.max() <= stable.min()):
+                found.append(name)
+        scores = self.scores(sample.values)[0]
+        is_parted = scores[sample.failed].min() > scores[~sample.failed].max()
+        return found or ["the variables together"] * int(is_parted)
+
+    @staticmethod
+    def facts(settings: dict[str, Any]) -> dict[str, str]:
+        if not (separated := settings.get("separated")):
+            return {}
+        return {
+            "Separation": f"the sample holds only landslides or only absences for "
+            f"{', '.join(separated)}. The scores of 0 or 1 there are too sure, and the "
+            "coefficients are arbitrarily large. Merge rare categories, or train a forest."
         }
 
     def design(self, values: np.ndarray) -> np.ndarray:
         return terms(values, self.category_counts)
 
     def estimator(self) -> Any:
-        from lsscloud.models.trained.estimators import logistic_regression
+        from sklearn.linear_model import LogisticRegression
 
-        return logistic_regression(self.coefficients[0])
+        regression, (*slopes, intercept) = LogisticRegression(C=np.inf), self.coefficients[0]
+        regression.coef_, regression.intercept_ = np.array([slopes]), np.array([intercept])
+        regression.classes_, regression.n_features_in_ = np.arange(2), len(slopes)
+        return regression
+
+
+def _sampled(sample: Sample, recipe: ModelOptions, rng: np.random.Generator) -> Sample:
+    """The rows that the regression sees."""
+    if recipe.sampling == "all":
+        return sample
+    rows = next(sample.balanced_sets(1, rng))
+    # A category that the draw missed would take the coefficient of the safest one.
+    for codes in sample.values[np.array(sample.category_counts) > 0]:
+        present, first = np.unique(codes, return_index=True)
+        rows = np.append(rows, first[~np.isin(present, codes[rows])])
+    return sample.take(rows)

@@ -5,12 +5,13 @@ from typing import Any, Self
 
 import numpy as np
 
+from lsscloud.errors import InputError
 from lsscloud.kernels.exponentials import exponential
+from lsscloud.models.learner import Learner
 from lsscloud.models.logistic import REFITS
 from lsscloud.models.training.samples import Sample
 from lsscloud.options.training import ModelOptions
 
-VARIABLES = ("slope", "relief")
 #: The share of landslides under the curve.
 QUANTILE = 0.10
 #: Cells along the side of the blocks whose susceptible share is the score on a map.
@@ -58,9 +59,26 @@ def block_shares(scores: np.ndarray) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class SlopeRelief:
+class SlopeRelief(Learner):
+    kind, title, colour = "slope_relief", "Slope-relief threshold", "#b8860b"
+    description = (
+        "A cell is susceptible where its slope lies above a curve of slope against relief. "
+        "The score is the susceptible share of a block of 9 by 9 cells."
+    )
+    options = ("curve",)
+    default_variables, takes_any_variable = ("slope", "relief"), False
+    block = BLOCK
+
     #: ``[fit, (a, b, greatest relief)]``. The first fit is the model, the others refits.
     curves: np.ndarray
+
+    @classmethod
+    def check(cls, names: list[str], categorical: list[str]) -> None:
+        if len(names) != len(cls.default_variables) or categorical:
+            raise InputError(
+                "The slope-relief threshold takes two variables, both numbers: slope in degrees, "
+                f"then relief in metres. Name just those in --variables, not {', '.join(names)}."
+            )
 
     @classmethod
     def fit(cls, sample: Sample, recipe: ModelOptions, final: bool = True) -> Self:
@@ -85,7 +103,14 @@ class SlopeRelief:
         with np.errstate(over="ignore"):
             return (slope > scale * exponential(rate * np.minimum(relief, greatest))).astype(float)
 
-    def settings(self, names: list[str]) -> dict[str, Any]:
+    def on_map(self, scores: np.ndarray) -> np.ndarray:
+        return block_shares(scores)
+
+    def class_breaks(self, sample: Sample, held_out: np.ndarray) -> dict[str, Any]:
+        # The score is a share of a block, which a landslide's own cell does not give.
+        return {"scores": [0.2, 0.4, 0.6, 0.8], "landslide_shares": None}
+
+    def settings(self, sample: Sample, recipe: ModelOptions) -> dict[str, Any]:
         scale, rate, greatest = self.curves[0].tolist()
         return {
             "a": scale,
@@ -93,10 +118,11 @@ class SlopeRelief:
             "level_past_relief_m": greatest if greatest < np.inf else None,
         }
 
-    def design(self, values: np.ndarray) -> np.ndarray:
-        return values
+    @staticmethod
+    def facts(settings: dict[str, Any]) -> dict[str, str]:
+        return {"Curve": "slope = {a:.4g}° exp({b:.4g} relief in m)".format(**settings)}
 
     def estimator(self) -> Any:
-        from lsscloud.models.trained.estimators import SlopeReliefClassifier
+        from lsscloud.models.classifier import LearnerClassifier
 
-        return SlopeReliefClassifier.of(self)
+        return LearnerClassifier(self)

@@ -2,13 +2,19 @@
 
 from typing import Annotated
 
-from pydantic import Field
+from pydantic import Field, SkipValidation
 
-from lsscloud.options.base import CommaSeparated, Location, Options
+from lsscloud.options.base import CommaSeparated, Location, OneOrMany, Options
+from lsscloud.options.paths import IsPath
 from lsscloud.options.reading import Crs
 
 
 class EvaluationOptions(Options):
+    model: Annotated[list[Annotated[str, SkipValidation, IsPath()]], OneOrMany] = Field([])
+    """The file of a trained model in the run, which says what landslides trained it. Repeatable.
+    Default: looked for by name beside the run, the inventory and in the working folder."""
+    independent: bool = False
+    """State that none of the landslides trained the run's models, where that cannot be checked."""
     seed: int = Field(0, ge=0)
     """Fixes the bootstrap and the folds."""
     compare: bool = False

@@ -1,34 +1,20 @@
 """Options for fitting a model, to a table or to a DEM and an inventory."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import Field, model_validator
 
 from lsscloud.options.base import CommaSeparated, Options
+from lsscloud.options.reading import Crs
 
 MAX_TREES = 20_000
 Names = Annotated[list[str], CommaSeparated]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 
-_ONLY_FOR = {
-    "trees": "forest",
-    "forests": "forest",
-    "split_variables": "forest",
-    "full_bootstrap": "forest",
-    "sampling": "logistic",
-    "curve": "slope-relief",
-}
-
-
-def _hyphenated(kind: Any) -> Any:
-    return kind.lower().replace("_", "-") if isinstance(kind, str) else kind
-
 
 class ModelOptions(Options):
-    kind: Annotated[Literal["forest", "logistic", "slope-relief"], BeforeValidator(_hyphenated)] = (
-        "forest"
-    )
-    """The kind of model."""
+    kind: str | None = None
+    """The kind of model: forest (the default), logistic or slope-relief."""
     seed: Seed = 0
     """Fixes every random draw, and so the result."""
     folds: int = Field(5, ge=2, le=50)
@@ -47,10 +33,7 @@ class ModelOptions(Options):
     """A,B of a slope-relief threshold, slope = A exp(B relief), in place of a fitted one."""
 
     @model_validator(mode="after")
-    def _suit_the_kind(self) -> Self:
-        for name, kind in _ONLY_FOR.items():
-            if self.kind != kind and getattr(self, name) != type(self).model_fields[name].default:
-                raise ValueError(f"{name} applies only to kind {kind}, not to {self.kind}")
+    def _starts_above_level(self) -> Self:
         if self.curve and self.curve[0] <= 0:
             raise ValueError("the curve's A is a slope in degrees, above 0")
         return self
@@ -67,6 +50,10 @@ class TableOptions(Options):
     """Columns whose numbers are codes of unordered classes. Columns of text always are."""
     coordinates: Annotated[Names, Field(min_length=2, max_length=2)] | None = None
     """Columns X,Y that place the rows for spatial folds. Default: x,y or the like, if present."""
+    table_crs: Crs | None = None
+    """The CRS of those coordinates. Default: the table's own, or WGS 84 for lon,lat."""
+    cell_size: float | None = Field(None, gt=0)
+    """Metres of the cells on which the table's terrain variables were measured. A map needs it."""
 
 
 class TrainOptions(Options):

@@ -3,11 +3,11 @@
 import os
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-from lsscloud.errors import InputError, nearest, redact
+from lsscloud.errors import InputError, nearest, public_name
 from lsscloud.options.terrain import AncillaryOptions
 
 _KEYS = ("name", "source", "layer", "column", "equals")
@@ -44,9 +44,14 @@ class Declaration:
         """How errors speak of it."""
         return f"layer {self.name!r}"
 
+    def gives(self, variable: str) -> bool:
+        """Whether `variable` is its own, or the distance to one of its classes."""
+        is_split = self.is_distance and self.column is not None and self.equals is None
+        return variable == self.variable or (is_split and variable.startswith(f"{self.variable}_"))
+
     def provenance(self) -> dict[str, Any]:
         """What it was, for a record in JSON."""
-        source = redact(self.source) if isinstance(self.source, str) else type(self.source).__name__
+        source = public_name(self.source)
         classes = self.equals and [str(value) for value in self.equals]
         fields = vars(self) | {"source": source, "equals": classes}
         return {key: value for key, value in fields.items() if value is not None}
@@ -59,6 +64,15 @@ def declarations(options: AncillaryOptions) -> Iterator[Declaration]:
     for role in AncillaryOptions.model_fields:
         for given in getattr(options, role):
             yield _declared(role, given if isinstance(given, dict) else {"source": given})
+
+
+def as_options(layers: Iterable[Declaration]) -> AncillaryOptions:
+    """Undo `declarations`."""
+    roles: dict[str, list[Any]] = {}
+    for layer in layers:
+        given = {key: value for key in _KEYS if (value := getattr(layer, key)) is not None}
+        roles.setdefault(layer.role, []).append(given)
+    return AncillaryOptions.parse(roles)
 
 
 def slug(text: str) -> str:

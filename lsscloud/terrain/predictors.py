@@ -23,6 +23,8 @@ from lsscloud.tiling.streaming import stream
 #: Points in one square of this side are computed together. Smaller ones would save few cells and
 #: pay Python's overhead more often.
 _CLUSTER_CELLS = 64
+#: The rasters that depend on where streams start.
+STREAM_LAYERS = {"height_above_stream", "flow_distance_to_stream"}
 
 
 @dataclass(frozen=True)
@@ -54,10 +56,17 @@ class Predictors:
         layers = {name: self.layers[name] for v in variables for name in v.definition.reads}
         return replace(self, variables=variables, layers=layers)
 
-    def blocks(self, window: Window) -> Iterator[tuple[Window, np.ndarray]]:
-        """Pieces of `window` that fit in cache, with values by variable, row and column."""
+    def blocks(self, window: Window, multiple: int = 1) -> Iterator[tuple[Window, np.ndarray]]:
+        """Pieces of `window` that fit in cache, with values by variable, row and column.
+
+        Each starts a `multiple` of cells from the window's corner.
+        """
         patch = self._patch(window)
-        for part in patch.blocks():
+        for piece in patch.blocks():
+            top, bottom = (row + (window.top - row) % multiple for row in (piece.top, piece.bottom))
+            left, right = (x + (window.left - x) % multiple for x in (piece.left, piece.right))
+            if 0 in (part := Window(top, left, bottom - top, right - left).overlap(window)).shape:
+                continue
             values = np.empty((len(self.variables), *part.shape), np.float32)
             fill(patch, self.variables, part, list(values), part)
             yield part, values
@@ -159,7 +168,7 @@ def _flow_rasters(
     if flow is None:
         flow = route(work, elevation, stream_area_m2=area_m2, keep_filled=False)
     rasters = {"drainage_area": flow.drainage_area, "upslope_slope": flow.upslope_slope}
-    if reads - set(rasters):
+    if reads & STREAM_LAYERS:
         # A model's streams are those that it was trained with, whatever the map's are.
         flow = replace(flow, stream_cells=stream_threshold(work.grid, area_m2))
         height, distance = stream_relation(work, elevation, flow)

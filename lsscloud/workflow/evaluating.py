@@ -1,15 +1,17 @@
 """`evaluate`: a run's models against an inventory, beside slope alone."""
 
 import os
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from lsscloud.errors import InputError
+from lsscloud.errors import InputError, public_name
 from lsscloud.evaluation.results import Evaluation
 from lsscloud.evaluation.runs import evaluate_maps, survey
 from lsscloud.evaluation.unit_columns import unit_columns
 from lsscloud.inventory.landslides import Inventory, read_inventory
+from lsscloud.models.trained.files import note_mapped, open_model
 from lsscloud.options.base import split_options
 from lsscloud.options.computing import ComputeOptions
 from lsscloud.options.inventory import InventoryOptions
@@ -50,8 +52,8 @@ def evaluate(run: Any, inventory: Any, *, overwrite: bool = False, **options: An
     overwrite
         Replace the file that the option ``report`` names.
     **options
-        ``mapped_area``, ``where`` and the other options for reading an inventory; ``seed``,
-        ``compare`` and ``report``; and the options for computing.
+        ``mapped_area``, ``where`` and the other options for reading an inventory; ``model``,
+        ``independent``, ``seed``, ``compare`` and ``report``; and the options for computing.
 
     Returns
     -------
@@ -78,12 +80,24 @@ def evaluate(run: Any, inventory: Any, *, overwrite: bool = False, **options: An
         require_free(chosen.report, overwrite)
     run = open_run(run)
     models = run.item["properties"]["lsscloud:models"]
+    for source in chosen.model:
+        if (model := open_model(source)).digest not in [
+            one.get("digest") for one in models.values()
+        ]:
+            raise InputError(
+                f"The model {public_name(source)} is none of those that made the run. "
+                "Give the file as it was when the map was made."
+            )
+        note_mapped(model)
+    files = [path for path in (run.url, inventory) if isinstance(path, str | os.PathLike)]
+    folders = [Path(), *(Path(path).parent for path in files)]
     with cluster.computing(computing):
         tiling = Tiling.of(run.grid, computing.chunk or _CHUNK)
         landslides = read_inventory(inventory, tiling, run.rasters["elevation"], reading)
         result = evaluate_maps(
-            run.rasters, run.unit_batches, models, landslides, chosen.seed, run.class_breaks
-        )
+            run.rasters, run.unit_batches, models, landslides, chosen.seed, run.class_breaks,
+            folders=folders, independent=chosen.independent,
+        )  # fmt: skip
     if chosen.compare:
         result["cross_validation"] = _compare(run, landslides, chosen.seed, computing)
     if chosen.report is not None:

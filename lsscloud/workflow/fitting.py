@@ -6,13 +6,11 @@ from typing import Any
 import numpy as np
 
 from lsscloud import __version__
-from lsscloud.errors import InputError, redact
+from lsscloud.errors import InputError, public_name
 from lsscloud.evaluation.metrics import Tally, roc_auc
-from lsscloud.layers.classes import LANDSLIDE_SHARES
-from lsscloud.models import slope_relief
-from lsscloud.models.forest.tuning import tune_split_variables
+from lsscloud.models.learner import Learner
 from lsscloud.models.trained.applicability import Applicability
-from lsscloud.models.trained.learners import LEARNERS, kind_of
+from lsscloud.models.trained.learners import learner_for
 from lsscloud.models.trained.model import TrainedModel
 from lsscloud.models.trained.training_landslides import pack_points
 from lsscloud.models.training.samples import Sample
@@ -41,7 +39,8 @@ def fit(table: Any, label: str | None = None, positive: Any = None, **options: A
         The column that holds the two classes, and its value for a landslide.
     **options
         ``kind`` (``"forest"``, ``"logistic"`` or ``"slope-relief"``), ``seed`` and ``folds``;
-        the columns ``variables``, ``categorical`` and ``coordinates``; a forest's ``trees``,
+        the columns ``variables``, ``categorical`` and ``coordinates``; the ``table_crs`` of those
+        coordinates; the ``cell_size`` in metres, which a map needs; a forest's ``trees``,
         ``forests``, ``split_variables`` and ``full_bootstrap``; a logistic model's ``sampling``;
         a threshold's ``curve``; and ``workers``.
 
@@ -57,32 +56,32 @@ def fit(table: Any, label: str | None = None, positive: Any = None, **options: A
     recipe, columns, where = split_options(
         options | {"label": label, "positive": positive}, ModelOptions, TableOptions, ComputeOptions
     )
-    if recipe.kind == "slope-relief":
-        columns = columns.model_copy(update={"variables": threshold_columns(columns.variables)})
+    method = learner_for(recipe)
+    if not (method.takes_any_variable or columns.variables):
+        columns = columns.model_copy(update={"variables": list(method.default_variables)})
     rows = read_table(table)
     sample = read_sample(rows, columns)
+    method.check(list(sample.names), list(sample.categories))
+    if len(columns.categorical) > len(sample.categories):
+        raise InputError("A column of --categorical is not among --variables. Add it, or drop it.")
+    if columns.table_crs and sample.points is None:
+        raise InputError("--table-crs needs coordinates. Name their columns with --coordinates.")
     ground = {name: rows.attrs.get(name, default) for name, default in _GROUND.items()}
+    ground["crs"] = sample.crs or ground["crs"]
+    if columns.cell_size:
+        ground["cell_size_m"] = [columns.cell_size] * 2
     landslides = None if sample.points is None else sample.points[sample.failed]
     with computing(where):
-        return build(sample, recipe, ground, landslides, {"table": source_name(table)})
+        return build(method, sample, recipe, ground, landslides, {"table": source_name(table)})
 
 
 def source_name(source: Any) -> str | None:
-    """The path or URL of an input, without any token; None for one in memory."""
-    return redact(os.fspath(source)) if isinstance(source, str | os.PathLike) else None
-
-
-def threshold_columns(given: list[str] | None) -> list[str]:
-    """The names of the slope-relief threshold's two variables."""
-    if given and len(given) != len(slope_relief.VARIABLES):
-        raise InputError(
-            "The slope-relief threshold takes two variables: slope in degrees, then relief in "
-            f"metres. Name just those in --variables, not {', '.join(given)}."
-        )
-    return given or list(slope_relief.VARIABLES)
+    """What a run may call an input; None for one in memory."""
+    return public_name(source) if isinstance(source, str | os.PathLike) else None
 
 
 def build(
+    method: type[Learner],
     sample: Sample,
     recipe: ModelOptions,
     ground: dict[str, Any],
@@ -91,34 +90,30 @@ def build(
     slope: np.ndarray | None = None,
 ) -> TrainedModel:
     """Tune, cross-validate and fit. `slope` is the rows' slope, where it is not a variable."""
-    kind, folds = kind_of(recipe), folds_of(sample, recipe.folds, recipe.seed)
-    if kind == "slope_relief" and sample.categories:
-        raise InputError(f"Slope and relief must be numbers, but {[*sample.categories]} is not.")
+    folds = folds_of(sample, recipe.folds, recipe.seed)
     with stage("train", 3) as advance:
-        if kind == "forest" and recipe.split_variables is None:
-            tuned = tune_split_variables(sample, folds, recipe.seed)
-            recipe = recipe.model_copy(update={"split_variables": tuned})
+        recipe = method.tuned(sample, folds, recipe)
         advance()
-        scores, reliance = cross_validate(sample, folds, recipe)
+        scores, reliance = cross_validate(method, sample, folds, recipe)
         advance()
         sample = sample.ordered()
-        learner = LEARNERS[kind].fit(sample, recipe)
+        learner = method.fit(sample, recipe)
         advance()
 
     names = list(sample.names)
     if slope is None and "slope" in names:
         slope = sample.values[names.index("slope")]
     summary = {
-        "kind": kind,
+        "kind": method.kind,
+        "learner": method.kind,
         "variables": names,
         "categories": dict(sample.categories),
         **{name: value for name, value in ground.items() if name != "crs"},
         "sample": {"landslides": sample.landslides, "absences": sample.absences},
         "seed": recipe.seed,
-        "fitted": learner.settings(names)
-        | ({"sampling": recipe.sampling} if kind == "logistic" else {}),
+        "fitted": learner.settings(sample, recipe),
         "skill": _skill(sample, folds, scores, slope, recipe.seed),
-        "class_breaks": _class_breaks(kind, scores[sample.failed]),
+        "class_breaks": learner.class_breaks(sample, scores),
         "reliance": dict(zip(names, reliance.round(5).tolist(), strict=True)),
         "sources": sources,
         "training_landslides": None
@@ -139,27 +134,20 @@ def _skill(
     failed, folds, scores = sample.failed[scored], folds[scored], scores[scored]
     tally = Tally.of(scores, failed)
     by_slope = None if slope is None else Tally.of(slope[scored], failed)
-    low, high = tally.interval(seed)
+    # A fold that has only one class has no AUC of its own.
+    fold_auc = [
+        roc_auc(failed[own], scores[own]) if 0 < failed[own].sum() < own.sum() else None
+        for own in folds == np.unique(folds)[:, None]
+    ]
+    low, high = tally.interval_over_folds([auc for auc in fold_auc if auc is not None], seed)
     return {
         "validation": "random" if sample.points is None else "spatial",
         "auc": tally.auc,
         "auc_low": low,
         "auc_high": high,
-        # A fold that has only one class has no AUC of its own.
-        "fold_auc": [
-            roc_auc(failed[own], scores[own]) if 0 < failed[own].sum() < own.sum() else None
-            for own in folds == np.unique(folds)[:, None]
-        ],
+        "fold_auc": fold_auc,
         "slope_auc": by_slope and by_slope.auc,
         "roc": np.round(tally.roc(), 4).tolist(),
         "slope_roc": by_slope and np.round(by_slope.roc(), 4).tolist(),
         "unscored_rows": int((~scored).sum()),
     }
-
-
-def _class_breaks(kind: str, held_out: np.ndarray) -> dict[str, Any]:
-    # The threshold's score is a share of a block, which a landslide's own cell does not give.
-    if kind == "slope_relief":
-        return {"scores": [0.2, 0.4, 0.6, 0.8], "landslide_shares": None}
-    breaks = np.nanquantile(held_out, 1 - np.array(LANDSLIDE_SHARES), method="lower")
-    return {"scores": breaks.tolist(), "landslide_shares": list(LANDSLIDE_SHARES)}

@@ -1,7 +1,9 @@
 """`train`: a tested model from a DEM and a landslide inventory."""
 
 import json
+import math
 import os
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,8 +14,11 @@ from lsscloud.errors import InputError
 from lsscloud.hydrology.routing import route
 from lsscloud.hydrology.units import catchments
 from lsscloud.inventory.landslides import Inventory, read_inventory
+from lsscloud.models.learner import Learner
 from lsscloud.models.trained import archive
+from lsscloud.models.trained.learners import learner_for
 from lsscloud.models.trained.model import TrainedModel
+from lsscloud.models.trained.remembered_layers import remember
 from lsscloud.models.trained.unit_means import unit_means
 from lsscloud.models.training.samples import Sample
 from lsscloud.models.training.tables import complete_rows
@@ -24,13 +29,14 @@ from lsscloud.options.inventory import InventoryOptions
 from lsscloud.options.reading import DemOptions
 from lsscloud.options.terrain import AncillaryOptions, TerrainOptions
 from lsscloud.options.training import ModelOptions, TrainOptions
-from lsscloud.terrain.predictors import Predictors, halo_of, prepare, values_at
-from lsscloud.terrain.variables import resolve
+from lsscloud.terrain.declarations import declarations
+from lsscloud.terrain.predictors import STREAM_LAYERS, Predictors, halo_of, prepare, values_at
+from lsscloud.terrain.variables import Variable, resolve
 from lsscloud.tiling.grid import Grid
 from lsscloud.tiling.passes import Workspace, workspace
 from lsscloud.tiling.rasters import Raster
 from lsscloud.tiling.streaming import sample as cells_of
-from lsscloud.workflow.fitting import build, source_name, threshold_columns
+from lsscloud.workflow.fitting import build, source_name
 
 OPTIONS = (
     ModelOptions,
@@ -88,19 +94,24 @@ def train(
     recipe, training, terrain, layers, listing, reading, computing = split_options(
         options, *OPTIONS
     )
-    variables = _variables(recipe, training, terrain, layers)
+    method = learner_for(recipe, training)
+    variables = _variables(method, training, terrain, layers)
     if output is not None:
         archive.check_free(os.fspath(output), overwrite)
     dem = open_dem(dem, chunk=computing.chunk, **reading.given())
     grid = Grid.of(dem)
     names = resolve(variables, terrain.radii, grid)
-    if recipe.kind == "slope-relief":
-        threshold_columns(names)
+    method.check(names, [])
+    _refuse_unused(names, grid, training, terrain)
 
     with workspace(grid, computing, isinstance(dem.data, np.ndarray)) as work:
         elevation = work.ingest("elevation", dem.data, np.nan, rim=max(halo_of(names, grid), 3))
         landslides = read_inventory(inventory, work.tiling, elevation, listing)
         require_enough(landslides.rows.size, "landslides", recipe.folds, landslides.describe())
+        if "absence_distance" in listing.given() and (landslides.absences or training.by == "unit"):
+            raise InputError(
+                "--absence-distance is for absences that are drawn, and none are. Leave it out."
+            )
         flow = None
         if training.by == "unit":
             flow = route(work, elevation, stream_area_m2=terrain.stream_area, keep_filled=False)
@@ -108,7 +119,7 @@ def train(
         predictors = prepare(work, elevation, [*names, "slope"], layers, flow, terrain.stream_area)
         used = [name for name in predictors.names if name != "slope" or name in names]
         if flow is None:
-            sample = _cell_sample(work, predictors, landslides, recipe)
+            sample = _cell_sample(work, predictors, landslides, method, recipe)
         else:
             sample = _unit_sample(work, predictors, landslides, catchments(work, flow))
 
@@ -124,41 +135,55 @@ def train(
         }
         points = np.column_stack([grid.x[landslides.columns], grid.y[landslides.rows]])
         slope = sample.select(["slope"]).values[0]
-        model = build(sample.select(used), recipe, ground, points, sources, slope)
+        model = build(method, sample.select(used), recipe, ground, points, sources, slope)
+    model = replace(model, layers=tuple(filter(None, map(remember, declarations(layers)))))
     if output is not None:
         model.save(output, overwrite)
     return model
 
 
 def _variables(
-    recipe: ModelOptions, training: TrainOptions, terrain: TerrainOptions, layers: AncillaryOptions
+    method: type[Learner], training: TrainOptions, terrain: TerrainOptions, layers: AncillaryOptions
 ) -> list[str]:
-    """The variables asked for, or the kind's own, once the options are seen to suit it."""
-    if training.by == "unit" and (recipe.kind != "logistic" or layers.categories):
-        raise InputError(
-            "--by unit is for --kind logistic without --categories, which have no mean."
-        )
-    given = terrain.given().get("variables")
-    if recipe.kind == "slope-relief":
-        if any(layers.given().values()):
-            raise InputError("The slope-relief threshold takes no layers. Use another --kind.")
-        return threshold_columns(given)
-    if given == [] and not any(layers.given().values()):
+    """The variables asked for, or the kind's own, once the layers are seen to suit it."""
+    if training.by == "unit" and layers.categories:
+        raise InputError("--by unit takes no --categories, which have no mean. Leave one out.")
+    given, has_layers = terrain.given().get("variables"), any(layers.given().values())
+    if has_layers and not method.takes_any_variable:
+        raise InputError(f"The {method.title.lower()} takes no layers. Use another --kind.")
+    if given == [] and not has_layers:
         raise InputError("No variable was asked for. Name some, or a set such as default.")
-    return ["woodard"] if given is None and recipe.kind == "logistic" else terrain.variables
+    return list(method.default_variables) if given is None else given
+
+
+def _refuse_unused(
+    names: list[str], grid: Grid, training: TrainOptions, terrain: TerrainOptions
+) -> None:
+    if terrain.radii and not any(name.endswith(f"_r{terrain.radii[0]}") for name in names):
+        raise InputError("None of the variables takes its radius from --radii. Leave that out.")
+    reads = {layer for name in names for layer in Variable.named(name, grid).definition.reads}
+    if terrain.stream_area and training.by == "cell" and not reads & STREAM_LAYERS:
+        raise InputError(
+            "--stream-area serves --by unit and variables such as height_above_stream, and this "
+            "model has neither. Leave it out."
+        )
 
 
 def _cell_sample(
-    work: Workspace, predictors: Predictors, landslides: Inventory, recipe: ModelOptions
+    work: Workspace,
+    predictors: Predictors,
+    landslides: Inventory,
+    method: type[Learner],
+    recipe: ModelOptions,
 ) -> Sample:
     """The initiation cells, and the publisher's absences or else random ones."""
     count, weight = landslides.rows.size, 1.0
     absences = landslides.absences
     if absences is None:
-        sets = 1 if recipe.kind == "logistic" else recipe.forests
-        wanted = MOST_ABSENCES if recipe.sampling == "all" else sets * count
-        absences = landslides.draw_absences(max(min(wanted, MOST_ABSENCES), count), recipe.seed)
-        if recipe.sampling == "all" and absences[0].size >= MOST_ABSENCES:
+        wanted = method.absences_wanted(recipe, count)
+        drawn = max(int(min(wanted, MOST_ABSENCES)), count)
+        absences = landslides.draw_absences(drawn, recipe.seed)
+        if wanted == math.inf and absences[0].size >= MOST_ABSENCES:
             weight = max(landslides.count_clear_cells() / absences[0].size, 1.0)
     rows, columns = np.concatenate([(landslides.rows, landslides.columns), absences], axis=1)
     table = values_at(work, predictors, rows, columns)

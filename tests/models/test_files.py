@@ -120,8 +120,8 @@ def test_edited_trees_never_reach_the_kernel(saved, member, value, message):
 
 
 def test_a_newer_format_and_a_missing_file_are_refused_by_name(saved):
-    rewrite(saved, "model.json", lambda text: json.dumps(json.loads(text) | {"format_version": 2}))
-    with pytest.raises(InputError, match=r"hills\.model has format version 2.*Upgrade"):
+    rewrite(saved, "model.json", lambda text: json.dumps(json.loads(text) | {"format_version": 3}))
+    with pytest.raises(InputError, match=r"hills\.model has format version 3.*Upgrade"):
         lsscloud.open_model(saved)
     with pytest.raises(InputError, match="no model file at"):
         lsscloud.open_model(saved.with_name("other"))

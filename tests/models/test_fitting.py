@@ -108,7 +108,7 @@ def test_rows_that_lack_a_value_are_left_out_and_counted(caplog):
         (table().assign(rain=["12 mm", *range(399)]), {}, "'12 mm' in column 'rain'"),
         (table().assign(rain=np.nan), {}, "most often in rain"),
         (table(), {"kind": "slope-relief"}, "no column 'relief'"),
-        (table(), {"kind": "logistic", "trees": 9}, "applies only to kind forest"),
+        (table(), {"kind": "logistic", "trees": 9}, "applies only to --kind forest"),
         (table(), {"tres": 9}, "Did you mean trees"),
     ],
 )

@@ -12,6 +12,7 @@ import lsscloud
 from lsscloud import InputError
 from lsscloud.cli import main
 from lsscloud.models.trained.training_landslides import training_points
+from lsscloud.tiling.grid import Grid
 from lsscloud.workflow import training
 from tests.models.made_up import SMALL, landslides
 from tests.terrains import as_dem, hills
@@ -61,7 +62,7 @@ def test_absences_come_from_mapped_ground_clear_of_landslides(dem, files):
     assert len(stable) == 5 * len(slid)
     assert model.samples.x.max() < 500_600
     assert cdist(stable, slid).min() > 30
-    np.testing.assert_array_equal(training_points(model.provenance())[1], slid)
+    np.testing.assert_array_equal(training_points(model.summary, Grid.of(dem)), slid)
 
 
 def test_training_does_not_depend_on_chunks(dem):

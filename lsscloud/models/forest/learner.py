@@ -5,10 +5,12 @@ from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any, Self
 
-import dask
 import numpy as np
 
+from lsscloud.models.forest.growing import grow
+from lsscloud.models.forest.tuning import tune_split_variables
 from lsscloud.models.forest.votes import Trees, VoteCounter
+from lsscloud.models.learner import Learner
 from lsscloud.models.training.samples import Sample
 from lsscloud.options.training import MAX_TREES, ModelOptions
 
@@ -21,42 +23,32 @@ _TRIAL_TREES = 50, 200
 _FULL_ROWS = 3000
 
 
-def grow(
-    sample: Sample,
-    trees: int,
-    split_variables: int,
-    rng: np.random.Generator,
-    **limits: Any,
-) -> Any:
-    """A scikit-learn forest, the same on any number of threads. `limits` are passed on to it."""
-    from sklearn import config_context
-    from sklearn.ensemble import RandomForestClassifier
-
-    forest = RandomForestClassifier(
-        trees,
-        max_features=min(split_variables, len(sample.names)),
-        random_state=int(rng.integers(2**32)),
-        # On a small sample the threads would only queue for the interpreter.
-        n_jobs=dask.config.get("num_workers", None) or -1 if sample.values.size > 10_000 else 1,
-        **limits,
-    )
-    with config_context(assume_finite=True, skip_parameter_validation=True):
-        return forest.fit(sample.values.T, sample.failed)
-
-
 def usual_split_variables(variables: int) -> int:
     """Breiman's rule of thumb."""
     return math.isqrt(variables)
 
 
 @dataclass(frozen=True)
-class Forest:
+class Forest(Learner):
     """Several balanced forests, merged. They are the ensemble's members."""
+
+    kind, title, colour = "forest", "Random forest", "#008a63"
+    description = (
+        "Trees that were trained on known landslides vote on each cell. The score is the share of "
+        "them that find it more like the landslides than like the other ground."
+    )
+    options = ("trees", "forests", "split_variables", "full_bootstrap")
+    default_variables = ("default",)
 
     trees: Trees
     forests: int
     split_variables: int
     variables: int
+
+    @classmethod
+    def tuned(cls, sample: Sample, folds: np.ndarray, recipe: ModelOptions) -> ModelOptions:
+        tried = recipe.split_variables or tune_split_variables(sample, folds, recipe.seed)
+        return recipe.model_copy(update={"split_variables": tried})
 
     @classmethod
     def fit(cls, sample: Sample, recipe: ModelOptions, final: bool = True) -> Self:
@@ -96,18 +88,20 @@ class Forest:
         voters = np.r_[self.trees.count, _sizes(self.trees.count, self.forests)]
         return np.vstack([votes.sum(axis=0, dtype=votes.dtype), votes]) / voters[:, None]
 
-    def settings(self, names: list[str]) -> dict[str, Any]:
+    def settings(self, sample: Sample, recipe: ModelOptions) -> dict[str, Any]:
         return {
             "trees": self.trees.count,
             "forests": self.forests,
             "split_variables": self.split_variables,
         }
 
-    def design(self, values: np.ndarray) -> np.ndarray:
-        return values
+    @staticmethod
+    def facts(settings: dict[str, Any]) -> dict[str, str]:
+        text = "{trees:,} in {forests} merged forests, trying {split_variables} of the variables"
+        return {"Trees": f"{text.format(**settings)} at a split"}
 
     def estimator(self) -> Any:
-        from lsscloud.models.trained.estimators import random_forest
+        from lsscloud.models.forest.estimator import random_forest
 
         return random_forest(self.trees, self.variables, self.split_variables)
 

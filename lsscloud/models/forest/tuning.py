@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from lsscloud.models.forest.learner import grow
+from lsscloud.models.forest.growing import grow
 from lsscloud.models.forest.votes import Trees, VoteCounter
 from lsscloud.models.training.samples import Sample
 from lsscloud.models.training.validation import splits

@@ -2,25 +2,24 @@
 
 import io
 import json
-import posixpath
 import zipfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import fsspec
 import numpy as np
+import pyarrow.parquet as pq
 
 from lsscloud.errors import DestinationError, InputError, LsscloudError, SourceError
+from lsscloud.models.learner import Arrays
 from lsscloud.storage.files import require_free
 from lsscloud.storage.folders import failing_to
 
-FORMAT, FORMAT_VERSION = "lsscloud-model", 1
+FORMAT, FORMAT_VERSION = "lsscloud-model", 2
 _DOCUMENT = "model.json"
 #: Where a zip file names its first member.
 _FIRST_NAME = slice(30, 30 + len(_DOCUMENT))
-
-Arrays = dict[str, np.ndarray]
 
 
 def pack(document: dict[str, Any], arrays: Arrays) -> bytes:
@@ -47,7 +46,7 @@ def read(location: str) -> tuple[dict[str, Any], Arrays]:
     except (FileNotFoundError, IsADirectoryError):
         raise InputError(
             f"There is no model file at {location}. Check the path, or make one with "
-            "`lsscloud train`. The only model that needs no file is morphometric."
+            "`lsscloud train`. The models that need no file are pretrained, morphometric and slope."
         ) from None
     except Exception as error:  # storage back ends share no base class
         raise SourceError(f"Cannot read the model {location}: {error}.") from None
@@ -83,20 +82,33 @@ def refusing_damage(location: str) -> Iterator[None]:
 
 
 def samples_location(location: str) -> str:
-    """Where the sample table of the model at `location` goes."""
-    return f"{posixpath.splitext(location)[0]}.samples.parquet"
+    """Where the sample table of the model at `location` goes: no two models share one."""
+    return f"{location.removesuffix('.model')}.samples.parquet"
 
 
 def check_free(location: str, overwrite: bool) -> None:
-    """Refuse to replace anything unasked, and anything but a model at all."""
-    with failing_to(f"write {location}"):
-        fs, path = fsspec.url_to_fs(location, use_listings_cache=False)
-        if fs.exists(path) and not (
-            fs.isfile(path) and fs.head(path, _FIRST_NAME.stop)[_FIRST_NAME] == _DOCUMENT.encode()
-        ):
-            raise DestinationError(
-                f"{location} exists and is not an lsscloud model, so it is left alone. "
-                "Give the model's file another name."
-            )
-    for taken in (location, samples_location(location)):
-        require_free(taken, overwrite)
+    """Refuse to replace anything unasked, and anything but a model and its samples at all."""
+    for url, what, is_ours in (
+        (location, "an lsscloud model", _is_model),
+        (samples_location(location), "a model's sample table", _is_samples),
+    ):
+        with failing_to(f"write {url}"):
+            fs, path = fsspec.url_to_fs(url, use_listings_cache=False)
+            if fs.exists(path) and not (fs.isfile(path) and is_ours(fs, path)):
+                raise DestinationError(
+                    f"{url} exists and is not {what}, so it is left alone. "
+                    "Give the model's file another name."
+                )
+        require_free(url, overwrite)
+
+
+def _is_model(fs: Any, path: str) -> bool:
+    return fs.head(path, _FIRST_NAME.stop)[_FIRST_NAME] == _DOCUMENT.encode()
+
+
+def _is_samples(fs: Any, path: str) -> bool:
+    with fs.open(path) as file, suppress(ValueError):
+        return b'"stream_area_m2"' in (pq.read_schema(file).metadata or {}).get(
+            b"PANDAS_ATTRS", b""
+        )
+    return False

@@ -5,6 +5,7 @@ import json
 import logging
 import math
 import os
+import re
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
@@ -13,14 +14,15 @@ import numpy as np
 import pandas as pd
 import xxhash
 
-from lsscloud.errors import InputError
-from lsscloud.models.trained import archive, predicting
+from lsscloud.errors import InputError, public_name
+from lsscloud.models.learner import Arrays, Learner
+from lsscloud.models.trained import archive, predicting, remembered_layers, training_landslides
 from lsscloud.models.trained.applicability import Applicability
 from lsscloud.models.trained.describing import as_html, as_text
-from lsscloud.models.trained.learners import LEARNERS, Learner, scores_where_known
+from lsscloud.models.trained.learners import LEARNERS
 from lsscloud.options.terrain import AncillaryOptions
 from lsscloud.storage.files import write_file
-from lsscloud.terrain.declarations import declarations
+from lsscloud.terrain.declarations import Declaration, as_options, declarations
 from lsscloud.terrain.variables import is_built_in
 
 if TYPE_CHECKING:
@@ -36,12 +38,17 @@ CELL_SIZE_TOLERANCE = 0.02
 class TrainedModel:
     """What `lsscloud.train`, `lsscloud.fit` and `lsscloud.open_model` return."""
 
-    #: The kind, variables, cell size, skill and all else that training found, as JSON.
+    #: The kind, variables, cell size, skill and all else that training found, as JSON. It says
+    #: where the training landslides lie, so only `provenance` is fit to publish.
     summary: dict[str, Any]
     learner: Learner
     applicability: Applicability
     #: The table that it was fitted to. It is saved beside the model's file, not in it.
     samples: pd.DataFrame | None = None
+    #: The ancillary layers of its training, where they came from files.
+    layers: tuple[remembered_layers.Remembered, ...] = ()
+    #: The file that it was opened from.
+    location: str | None = None
 
     @property
     def kind(self) -> str:
@@ -91,13 +98,18 @@ class TrainedModel:
         return self.learner.design(np.array(predicting.columns_of(self, table), "f4")).T
 
     def assess(self, values: np.ndarray) -> np.ndarray:
-        """Scores, applicability and spread from encoded ``values[variable, row]``."""
-        scores = scores_where_known(self.learner, values)
-        return np.vstack([scores[0], self.inside(values, scores[0]), spread(scores)])
+        """Scores, applicability and spread, from encoded values by variable and row or cell."""
+        rows, shape = values.reshape(len(values), -1), values.shape[1:]
+        scores = self.learner.scores_where_known(rows)
+        inside = np.where(np.isnan(scores[0]), np.nan, self.applicability.inside(rows))
+        if len(shape) > 1:
+            scores = self.learner.on_map(scores.reshape(-1, *shape))
+        return np.stack([scores[0], inside.reshape(shape), spread(scores)])
 
-    def inside(self, values: np.ndarray, scores: np.ndarray) -> np.ndarray:
-        """1 inside the area of applicability, 0 outside, and NaN where there is no score."""
-        return np.where(np.isnan(scores), np.nan, self.applicability.inside(values))
+    @property
+    def has_spread(self) -> bool:
+        """A single forest, or a curve that the user gave, has no members to differ."""
+        return len(self.learner.scores(np.empty((len(self.variables), 0), np.float32))) > 2
 
     def save(self, location: str | os.PathLike[str], overwrite: bool = False) -> None:
         """Write the model to a path or URL, and its `samples` to ``NAME.samples.parquet``."""
@@ -105,11 +117,17 @@ class TrainedModel:
         archive.check_free(location, overwrite)
         if self.samples is not None:
             write_file(archive.samples_location(location), self.samples.to_parquet(index=False))
-        write_file(location, archive.pack(self.provenance(), self.arrays()))
+        layers = [remembered_layers.for_file(layer, location) for layer in self.layers]
+        document = self.summary | {"digest": self.digest, "layers": layers}
+        write_file(location, archive.pack(document, self.arrays()))
 
     def provenance(self) -> dict[str, Any]:
-        """The summary with a digest of the whole model, as JSON."""
-        return copy.deepcopy(self.summary) | {"digest": self.digest}
+        """What a run publishes of the model, as JSON: no landslide's position, and no folder."""
+        public = {
+            key: value for key, value in self.summary.items() if key != training_landslides.KEY
+        }
+        public["sources"] = _without_folders(public["sources"])
+        return copy.deepcopy(public) | {"digest": self.digest}
 
     @cached_property
     def digest(self) -> str:
@@ -118,14 +136,14 @@ class TrainedModel:
             digest.update(np.ascontiguousarray(array))
         return digest.hexdigest()
 
-    def arrays(self) -> archive.Arrays:
+    def arrays(self) -> Arrays:
         return self.learner.arrays() | self.applicability.arrays()
 
     @classmethod
-    def restore(cls, summary: dict[str, Any], arrays: archive.Arrays) -> Self:
+    def restore(cls, summary: dict[str, Any], arrays: Arrays) -> Self:
         """The model with this `summary` and these `arrays`."""
         counts = [len(summary["categories"].get(name, ())) for name in summary["variables"]]
-        learner = LEARNERS[summary["kind"]].restore(arrays, counts)
+        learner = LEARNERS[summary.get("learner", summary["kind"])].restore(arrays, counts)
         return cls(summary, learner, Applicability.restore(arrays, len(counts)))
 
     def halo(self, grid: "Grid") -> int:
@@ -134,27 +152,42 @@ class TrainedModel:
 
         return halo_of(self.variables, grid)
 
+    def uses(self, layer: Declaration) -> bool:
+        return any(map(layer.gives, self.variables))
+
+    def ancillary(self, given: AncillaryOptions | None) -> AncillaryOptions:
+        """The layers to map with: those of `given` that it uses, or else those it remembers."""
+        chosen = list(filter(self.uses, declarations(given))) if given else []
+        for name in self.variables:
+            if is_built_in(name) or any(layer.gives(name) for layer in chosen):
+                continue
+            known = next((one for one in self.layers if Declaration(**one).gives(name)), None)
+            if known is None or not remembered_layers.is_there(known):
+                cause = f"and {known['source']} has gone" if known else "and was given none"
+                raise InputError(
+                    f"The {self.kind} model needs a layer for the variable {name!r}, {cause}. "
+                    f"Add {self._option_for(name)}."
+                )
+            chosen.append(Declaration(**known))
+        return as_options(chosen)
+
     def check(self, grid: "Grid", layers: AncillaryOptions) -> None:
         """Refuse to map at another cell size, or without a layer that it was trained with."""
         self.check_cell_size(grid)
-        given = list(declarations(layers))
-        for name in (name for name in self.variables if not is_built_in(name)):
-            if not any(
-                name == layer.variable
-                or (layer.is_distance and name.startswith(f"{layer.variable}_"))
-                for layer in given
-            ):
-                raise InputError(
-                    f"The {self.kind} model needs the variable {name!r}, which is neither a "
-                    f"terrain variable nor a layer that was given. Add {self._option_for(name)}."
-                )
+        self.ancillary(layers)
 
     def check_cell_size(self, grid: "Grid") -> None:
         if (trained := self.summary["cell_size_m"]) is None:
-            log.warning(
-                "The %s model's table did not state a cell size. Its scores hold only if that "
-                "was %.4g m, as here.", self.kind, grid.dx,
-            )  # fmt: skip
+            if not any(map(is_built_in, self.variables)):
+                return
+            unknown = f"The {self.kind} model's table did not state a cell size"
+            # A file of format 1 had no way to, and maps as it always did.
+            if "learner" in self.summary:
+                raise InputError(
+                    f"{unknown}, and terrain variables change with it. Fit it again with the "
+                    "metres at which the table's were measured, as in fit(table, cell_size=2)."
+                )
+            log.warning("%s. Its scores hold only if that was %.4g m, as here.", unknown, grid.dx)
         elif not np.allclose((grid.dx, grid.dy), trained, CELL_SIZE_TOLERANCE, 0):
             raise InputError(
                 f"The {self.kind} model was trained at a cell size of {_metres(*trained)}, but "
@@ -173,10 +206,10 @@ class TrainedModel:
         return self.restore, (self.summary, self.arrays())
 
     def __repr__(self) -> str:
-        return as_text(self.summary)
+        return as_text(self.learner, self.summary)
 
     def _repr_html_(self) -> str:
-        return as_html(self.summary)
+        return as_html(self.learner, self.summary)
 
 
 def spread(scores: np.ndarray) -> np.ndarray:
@@ -187,6 +220,16 @@ def spread(scores: np.ndarray) -> np.ndarray:
     # Python's sum adds the members in one order, whatever the shape of the block.
     mean = sum(members) / len(members)
     return np.sqrt(sum((member - mean) ** 2 for member in members) / (len(members) - 1))
+
+
+def _without_folders(sources: Any) -> Any:
+    """Files of format 1 name their sources in full."""
+    if isinstance(sources, dict):
+        return {key: _without_folders(value) for key, value in sources.items()}
+    if isinstance(sources, list):
+        return list(map(_without_folders, sources))
+    is_path = isinstance(sources, str) and re.match(r"\S*[/\\]", sources)
+    return public_name(sources) if is_path else sources
 
 
 def _metres(dx: float, dy: float) -> str:

@@ -8,8 +8,6 @@ import numpy as np
 import pandas as pd
 
 from lsscloud.errors import InputError
-from lsscloud.models.slope_relief import BLOCK, block_shares
-from lsscloud.models.trained.learners import scores_where_known
 from lsscloud.models.training.samples import places_in
 from lsscloud.models.training.tables import NO_DATA, as_numbers
 from lsscloud.storage.tables import find_column, read_table
@@ -64,7 +62,7 @@ def _scores(model: "TrainedModel", columns: Sequence[np.ndarray]) -> np.ndarray:
         with np.errstate(over="ignore"):
             values = np.array([column[start : start + _BATCH] for column in columns], np.float32)
         values[values == NO_DATA] = np.nan
-        scores[start : start + _BATCH] = scores_where_known(model.learner, values)[0]
+        scores[start : start + _BATCH] = model.learner.scores_where_known(values)[0]
     return scores
 
 
@@ -90,28 +88,27 @@ def _predict_dataset(model: "TrainedModel", dataset: "xr.Dataset") -> "xr.DataAr
     if is_map and model.summary["cell_size_m"] and "spatial_ref" in dataset.coords:
         model.check_cell_size(Grid.of(dataset))
     labels = {name: dataset[name].attrs.get("categories") for name in model.categories}
-    in_blocks = is_map and model.kind == "slope_relief"
 
     arrays = [layer.data for layer in layers]
     if chunks := next((layer.chunks for layer in layers if layer.chunks), None):
-        if in_blocks:
+        if is_map and (block := model.learner.block) > 1:
             chunks = da.core.normalize_chunks(
-                [-(-sizes[0] // BLOCK) * BLOCK for sizes in chunks], layers[0].shape
+                [-(-sizes[0] // block) * block for sizes in chunks], layers[0].shape
             )
         # As a key of its own, the model goes to each worker once.
         shared = dask.delayed(model, name=f"model-{model.digest}", traverse=False)
         arrays = [da.asarray(array).rechunk(chunks) for array in arrays]
         meta = np.empty((0,) * len(chunks), np.float32)
-        scores = da.map_blocks(_block_scores, shared, labels, in_blocks, *arrays, meta=meta)
+        scores = da.map_blocks(_block_scores, shared, labels, is_map, *arrays, meta=meta)
     else:
-        scores = _block_scores(model, labels, in_blocks, *arrays)
+        scores = _block_scores(model, labels, is_map, *arrays)
     attrs = {key: value for key, value in layers[0].attrs.items() if key == "grid_mapping"}
     name = f"susceptibility_{model.kind}"
     return xr.DataArray(scores, layers[0].coords, layers[0].dims, name, attrs)
 
 
 def _block_scores(
-    model: "TrainedModel", labels: dict[str, Any], in_blocks: bool, *arrays: np.ndarray
+    model: "TrainedModel", labels: dict[str, Any], is_map: bool, *arrays: np.ndarray
 ) -> np.ndarray:
     """`labels` says what the numbers of a categorical variable stand for, if not themselves."""
     columns = {name: array.ravel() for name, array in zip(model.variables, arrays, strict=True)}
@@ -122,4 +119,4 @@ def _block_scores(
             codes = np.nan_to_num(columns[name], nan=-1).astype(np.intp)
             columns[name] = places_in(known, labels[name])[codes]
     scores = _scores(model, list(columns.values())).reshape(arrays[0].shape)
-    return (block_shares(scores) if in_blocks else scores).astype(np.float32)
+    return (model.learner.on_map(scores) if is_map else scores).astype(np.float32)

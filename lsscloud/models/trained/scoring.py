@@ -10,9 +10,8 @@ import numpy as np
 
 from lsscloud.errors import InputError
 from lsscloud.hydrology.routing import Flow
-from lsscloud.models.slope_relief import BLOCK, block_shares
-from lsscloud.models.trained.learners import scores_where_known
-from lsscloud.models.trained.model import TrainedModel, spread
+from lsscloud.models.trained.files import note_mapped
+from lsscloud.models.trained.model import TrainedModel
 from lsscloud.models.trained.unit_means import means_of, tile_sums
 from lsscloud.models.training.samples import recode
 from lsscloud.options.terrain import AncillaryOptions
@@ -38,8 +37,11 @@ def score(
     layers: AncillaryOptions | None,
 ) -> dict[str, Raster]:
     """The model's float32 rasters by their names in the cube, NaN where it assesses nothing."""
+    note_mapped(model)
     stream_area = model.summary["stream_area_m2"]
-    predictors = prepare(work, elevation, model.variables, layers, flow, stream_area, False)
+    predictors = prepare(
+        work, elevation, model.variables, model.ancillary(layers), flow, stream_area, False
+    )
     for name in set(predictors.categories) ^ set(model.categories):
         option = "--categories" if name in model.categories else "--continuous"
         raise InputError(
@@ -58,11 +60,8 @@ def score(
         rows = ((table.index.to_numpy(), table.to_numpy(np.float32).T) for table in tables)
         work.each_tile(name, partial(_paint_units, units, out), rows)
     else:
-        task = _score_blocks if model.kind == "slope_relief" else _score_cells
-        work.each_tile(name, partial(task, _shared(model, work.scratch), predictors, out))
-    # A single forest, or a curve that the user gave, has no members to differ.
-    has_members = len(model.learner.scores(np.empty((len(model.variables), 0), np.float32))) > 2
-    return {layer.name: layer for layer in (out if has_members else out[:-1])}
+        work.each_tile(name, partial(_score_cells, _shared(model, work.scratch), predictors, out))
+    return {layer.name: layer for layer in (out if model.has_spread else out[:-1])}
 
 
 def _score_cells(
@@ -72,33 +71,15 @@ def _score_cells(
     tile: Window,
 ) -> None:
     model, surfaces = fetch(), np.empty((len(SURFACES), *tile.shape), np.float32)
-    for part, block in predictors.blocks(tile):
-        values = block.reshape(len(block), -1)
-        values = recode(values, model.variables, predictors.categories, model.categories)
-        surfaces[:, *part.within(tile)] = model.assess(values).reshape(-1, *part.shape)
-    _write(out, tile, surfaces)
-
-
-def _score_blocks(
-    fetch: Callable[[], TrainedModel],
-    predictors: Predictors,
-    out: list[ScratchRaster],
-    tile: Window,
-) -> None:
-    """The slope-relief threshold, whose blocks start at the grid's corner and straddle tiles."""
-    model, surfaces = fetch(), np.empty((len(SURFACES), *tile.shape), np.float32)
-    top, left = tile.top - tile.top % BLOCK, tile.left - tile.left % BLOCK
-    height, width = -((top - tile.bottom) // BLOCK) * BLOCK, -((left - tile.right) // BLOCK) * BLOCK
+    # A learner's blocks start at the grid's corner, and so straddle tiles.
+    side = model.learner.block
+    top, left = tile.top - tile.top % side, tile.left - tile.left % side
+    height, width = -((top - tile.bottom) // side) * side, -((left - tile.right) // side) * side
     whole = Window(top, left, height, width).overlap(predictors.grid.window)
-    planes = np.array(predictors.planes(whole))
-    for start in range(0, whole.height, 2 * BLOCK):
-        strip = whole._replace(top=top + start, height=2 * BLOCK).overlap(whole)
-        values = planes[:, *strip.within(whole)].reshape(len(planes), -1)
-        scores = scores_where_known(model.learner, values)
-        shares = block_shares(scores.reshape(-1, *strip.shape))
-        found = (shares[0], model.inside(values, scores[0]).reshape(strip.shape), spread(shares))
-        part = strip.overlap(tile)
-        surfaces[:, *part.within(tile)] = [cells[part.within(strip)] for cells in found]
+    for part, values in predictors.blocks(whole, side):
+        values = recode(values, model.variables, predictors.categories, model.categories)
+        own = part.overlap(tile)
+        surfaces[:, *own.within(tile)] = model.assess(values)[:, *own.within(part)]
     _write(out, tile, surfaces)
 
 

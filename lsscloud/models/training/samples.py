@@ -25,6 +25,8 @@ class Sample:
     points: np.ndarray | None = None
     #: How many cells of the mapped ground each absence stands for, where all of it counts.
     absence_weight: float = 1.0
+    #: Of the `points`, where known.
+    crs: str | None = None
 
     @property
     def landslides(self) -> int:

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from lsscloud.errors import InputError
-from lsscloud.models.trained.learners import LEARNERS, Learner, kind_of, scores_where_known
+from lsscloud.models.learner import Learner
 from lsscloud.models.training.folds import random_folds, spatial_folds
 from lsscloud.models.training.samples import Sample, recode
 from lsscloud.options.training import ModelOptions
@@ -21,7 +21,7 @@ def require_enough(rows: int, what: str, folds: int, note: str = "") -> None:
     if rows < LEAST_ROWS:
         raise InputError(
             f"There are too few {what} to train on: {rows}, where a model needs {LEAST_ROWS}. "
-            f"{note} Give more, or map with the morphometric model, which needs none."
+            f"{note} Give more, or map with the default models, which need none."
         )
     if rows < folds:
         raise InputError(f"There are too few {what}, {rows}, for {folds} folds. Use fewer --folds.")
@@ -62,16 +62,8 @@ def splits(sample: Sample, folds: np.ndarray) -> Iterator[tuple[Sample, Sample]]
         yield seen, replace(unseen, values=values, categories=seen.categories)
 
 
-def held_out(
-    sample: Sample, folds: np.ndarray, recipe: ModelOptions
-) -> Iterator[tuple[np.ndarray, Learner, np.ndarray]]:
-    """For each fold, its rows, a learner fitted without them, and their values for it."""
-    for fold, (seen, unseen) in zip(np.unique(folds), splits(sample, folds), strict=True):
-        yield folds == fold, LEARNERS[kind_of(recipe)].fit(seen, recipe, final=False), unseen.values
-
-
 def cross_validate(
-    sample: Sample, folds: np.ndarray, recipe: ModelOptions
+    method: type[Learner], sample: Sample, folds: np.ndarray, recipe: ModelOptions
 ) -> tuple[np.ndarray, np.ndarray]:
     """The held-out score of each row, and how much the scores rely on each variable.
 
@@ -80,8 +72,9 @@ def cross_validate(
     """
     rng = np.random.default_rng(recipe.seed)
     scores, reliance = np.empty(folds.size), np.zeros(len(sample.names))
-    for rows, learner, values in held_out(sample, folds, recipe):
-        scores[rows] = scores_where_known(learner, values)[0]
+    for fold, (seen, unseen) in zip(np.unique(folds), splits(sample, folds), strict=True):
+        rows, learner, values = folds == fold, method.fit(seen, recipe, final=False), unseen.values
+        scores[rows] = learner.scores_where_known(values)[0]
         known = rng.permutation(np.flatnonzero(~np.isnan(scores[rows])))
         known = known[: -(-_SHUFFLED_ROWS * known.size // folds.size)]
         for variable in range(reliance.size):

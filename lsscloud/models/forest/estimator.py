@@ -1,21 +1,39 @@
-"""A model's arrays as scikit-learn estimators, built anew for the installed version."""
+"""Stored trees as a scikit-learn forest, built anew for the installed version.
+
+scikit-learn has no public way to make a tree from its nodes. This is the one place that uses its
+private state, and `random_forest` checks the result against the package's own votes.
+"""
 
 import copy
-from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin
+import sklearn
 from sklearn.ensemble import RandomForestClassifier
-from sklearn.linear_model import LogisticRegression
 
-from lsscloud.models.forest.votes import Trees
-from lsscloud.models.slope_relief import SlopeRelief, fit_curve
+from lsscloud.errors import LsscloudError
+from lsscloud.models.forest.votes import Trees, VoteCounter
 
 _CLASSES = np.array([0, 1])
 
 
 def random_forest(trees: Trees, variables: int, split_variables: int) -> RandomForestClassifier:
     """The forest with these very trees."""
+    # Rows on the trees' own thresholds show any change in how the nodes are read.
+    rows = np.resize(trees.threshold[trees.left >= 0], (variables, 64)).astype(np.float32)
+    try:
+        forest = _rebuilt(trees, variables, split_variables)
+        votes = np.sum([tree.predict(rows.T) for tree in forest], axis=0)
+        if (votes != VoteCounter(trees, variables).votes(rows)[0]).any():
+            raise ValueError("its trees vote differently")
+    except (AttributeError, LookupError, TypeError, ValueError) as error:
+        raise LsscloudError(
+            f"scikit-learn {sklearn.__version__} cannot rebuild this forest ({error}). "
+            "Use model.predict, which does not need it, or upgrade lsscloud."
+        ) from error
+    return forest
+
+
+def _rebuilt(trees: Trees, variables: int, split_variables: int) -> RandomForestClassifier:
     # A forest of one split supplies every attribute and node field that this version expects.
     forest = RandomForestClassifier(1, bootstrap=False, random_state=0)
     forest.fit(np.repeat(_CLASSES[:, None], variables, axis=1), _CLASSES)
@@ -45,35 +63,3 @@ def random_forest(trees: Trees, variables: int, split_variables: int) -> RandomF
         tree.tree_.max_depth = tree.tree_.compute_node_depths().max() - 1
         forest.estimators_.append(tree)
     return forest
-
-
-def logistic_regression(coefficients: np.ndarray) -> LogisticRegression:
-    """The regression with these coefficients, of which the intercept is last."""
-    regression = LogisticRegression(C=np.inf)
-    regression.coef_, regression.intercept_ = coefficients[None, :-1].copy(), coefficients[-1:] + 0
-    regression.classes_, regression.n_features_in_ = _CLASSES, coefficients.size - 1
-    return regression
-
-
-class SlopeReliefClassifier(ClassifierMixin, BaseEstimator):
-    """The threshold, on rows of slope in degrees and relief in metres."""
-
-    classes_ = _CLASSES
-    n_features_in_ = 2
-    curve_: np.ndarray
-
-    @classmethod
-    def of(cls, threshold: SlopeRelief) -> Self:
-        classifier = cls()
-        classifier.curve_ = threshold.curves[0]
-        return classifier
-
-    def fit(self, rows: Any, failed: Any) -> Self:
-        self.curve_ = np.array(fit_curve(*np.asarray(rows)[np.asarray(failed, bool)].T))
-        return self
-
-    def predict(self, rows: Any) -> np.ndarray:
-        return SlopeRelief(self.curve_[None]).scores(np.asarray(rows).T)[0].astype(int)
-
-    def predict_proba(self, rows: Any) -> np.ndarray:
-        return np.eye(2)[self.predict(rows)]
