@@ -30,16 +30,25 @@ class Catalog(Options):
     """An SPDX identifier, or "other"."""
     license_url: str | None = None
     credit: str | None = None
+    notice: str | None = None
+    """What the licence requires to be said besides the credit."""
+    fallback: str | None = None
+    """The name of a collection to suggest where this one has no tiles."""
     token_url: str | None = None
     """Answers with JSON whose ``token`` is the query string that signs the assets."""
     storage: dict[str, Any] = Field(default_factory=dict, repr=False)
     """Options for fsspec, for this collection alone."""
 
+    @property
+    def advice(self) -> str:
+        """A sentence to follow word of missing tiles, with a space before it, or nothing."""
+        return f" If that is land, try {self.fallback} as the DEM." if self.fallback else ""
+
     @classmethod
     def from_toml(cls, data: bytes, url: str) -> "Catalog":
         try:
             return cls.parse(tomllib.loads(data.decode("utf-8-sig")))
-        except ValueError as error:
+        except (ValueError, RecursionError) as error:
             raise InputError(f"The catalog file {url} is wrong. {error}") from None
 
 

@@ -25,7 +25,7 @@ from xml.etree import ElementTree
 import xxhash
 from dask.base import tokenize
 
-from lsscloud.errors import SourceError
+from lsscloud.errors import SourceChanged, SourceError
 from lsscloud.storage.fetching import (
     Access,
     Forbidden,
@@ -50,10 +50,6 @@ _GDAL_URLS = {"/vsicurl/": "", "/vsis3/": "s3://", "/vsigs/": "gs://", "/vsiaz/"
 
 #: The true name of each file in a folder, and its details if they came with the list.
 _Listing = dict[str, tuple[str, dict[str, Any] | None]]
-
-
-class SourceChanged(SourceError):
-    """An input changed while it was being read, so whatever was made of it must go."""
 
 
 class _File(NamedTuple):
