@@ -1,5 +1,5 @@
 # One image for cron jobs and for Dask Gateway's schedulers and workers. From the project's root:
-#   docker build -f deploy/Dockerfile -t lsscloud:0.2.1 .
+#   docker build -f deploy/Dockerfile -t lsscloud:0.3.0 .
 FROM python:3.12-slim AS base
 # Rasterio's wheel needs this one library from the system.
 RUN apt-get update \

@@ -10,8 +10,11 @@ spec:
   schedule: "17 2 * * *"
   timeZone: Etc/UTC
   concurrencyPolicy: Forbid
+  startingDeadlineSeconds: 21600
   jobTemplate:
     spec:
+      # Ends a run that hangs before the next is due, which it would block. That one resumes it.
+      activeDeadlineSeconds: 79200
       backoffLimit: 3
       podFailurePolicy:
         rules:
@@ -32,8 +35,11 @@ spec:
             seccompProfile: { type: RuntimeDefault }
           containers:
             - name: lsscloud
-              image: lsscloud:0.2.1
+              image: lsscloud:0.3.0
               args: [lsscloud, run, /pipeline/pipeline.toml, --json, --scratch, /scratch]
+              env:
+                # Trained models wait here for later runs.
+                - { name: XDG_CACHE_HOME, value: /scratch/cache }
               envFrom:
                 - secretRef: { name: lsscloud-keys }
               resources:
@@ -55,7 +61,7 @@ spec:
             - name: tmp
               emptyDir: {}
 ---
-# It outlives the pod, so that the next try resumes. With a cluster, drop it and --scratch.
+# It outlives the pod, so that the next try resumes. With a cluster, drop --scratch.
 apiVersion: v1
 kind: PersistentVolumeClaim
 metadata:

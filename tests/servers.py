@@ -247,30 +247,33 @@ c.DaskGateway.backend_class = "dask_gateway_server.backends.local.UnsafeLocalBac
 c.DaskGateway.address = "{host}:{ports[1]}"
 c.Proxy.address = "{host}:{ports[0]}"
 c.DaskGateway.authenticator_class = "dask_gateway_server.auth.SimpleAuthenticator"
-c.SimpleAuthenticator.password = "gateway-password"
 c.LocalBackend.clusters_directory = {folder!r}
-c.ClusterConfig.scheduler_cmd = [{dask!r}, "scheduler"]
-c.ClusterConfig.worker_cmd = [{dask!r}, "worker", "--host", "{host}"]
 c.ClusterConfig.environment = {environment!r}
+{login}
+{shipped}
+c.ClusterConfig.worker_cmd += ["--host", "{host}"]
 """
+HELM_VALUES = Path(__file__).parents[1] / "deploy/gateway-values.yaml"
 
 
-@pytest.fixture
-def gateway(strict_bucket, tmp_path, monkeypatch):
-    """The address of a Dask Gateway whose workers reach `strict_bucket`, with the login set."""
-    import dask
+@contextmanager
+def serving_gateway(folder, password=None):
+    """A Dask Gateway with the settings of the shipped Helm values, in the chart's order."""
+    import yaml
 
-    folder, ports = tmp_path / "gateway", free_ports(2)
+    ports, blocks = free_ports(2), yaml.safe_load(HELM_VALUES.read_text())["gateway"]["extraConfig"]
     folder.mkdir()
     passed_on = ("AWS_", "CPL_", "PROJ_", "NUMBA_", "PYTHONPATH")
     environment = {name: value for name, value in os.environ.items() if name.startswith(passed_on)}
+    environment["PATH"] = f"{Path(program('dask')).parent}{os.pathsep}{os.environ['PATH']}"
     (folder / "settings.py").write_text(
         _GATEWAY_SETTINGS.format(
             host=HOST,
             ports=ports,
             folder=str(folder),
-            dask=program("dask"),
             environment=environment,
+            login=f"c.SimpleAuthenticator.password = {password!r}" if password else "",
+            shipped="\n".join(block for _, block in sorted(blocks.items())),
         )
     )
 
@@ -279,11 +282,20 @@ def gateway(strict_bucket, tmp_path, monkeypatch):
             connection.request("GET", "/api/health")
             return connection.getresponse().status == 200
 
-    login = {"type": "basic", "kwargs": {"username": "analyst", "password": "gateway-password"}}
     command = [program("dask-gateway-server"), "--config", "settings.py"]
+    with serving(command, ports[0], folder, "terminate") as url:
+        wait_until(is_routed, "the gateway's proxy")
+        yield url
+
+
+@pytest.fixture
+def gateway(strict_bucket, tmp_path):
+    """The address of a Dask Gateway whose workers reach `strict_bucket`, with the login set."""
+    import dask
+
+    login = {"type": "basic", "kwargs": {"username": "analyst", "password": "gateway-password"}}
     with (
-        serving(command, ports[0], folder, "terminate") as url,
+        serving_gateway(tmp_path / "gateway", "gateway-password") as url,
         dask.config.set({"gateway.auth": login}),
     ):
-        wait_until(is_routed, "the gateway's proxy")
         yield url
