@@ -4,8 +4,10 @@ import gc
 import logging
 import signal
 import sys
+import threading
+import traceback
 from collections.abc import Sequence
-from typing import NoReturn
+from types import FrameType
 
 from cyclopts import App, CycloptsError, Parameter
 from pydantic import ValidationError
@@ -14,6 +16,7 @@ from lsscloud import __version__
 from lsscloud.cli.printing import fail, start_logging
 from lsscloud.errors import InputError, LsscloudError
 from lsscloud.options.base import explain
+from lsscloud.tiling.memory import keep_freed_memory
 
 log = logging.getLogger(__name__)
 
@@ -30,7 +33,7 @@ COMMANDS = {
     "run": "Run a pipeline file.",
     "catalogs": "List the DEM collections that have a name.",
 }
-_INTERRUPTED = 130
+_INTERRUPTED, _AGAIN_S = 130, 0.02
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -65,15 +68,35 @@ def script() -> None:
     # Imports make a million lasting objects. Searching them for garbage, early and at exit, would
     # take a fifth of a small run.
     gc.set_threshold(100_000, 20, 20)
+    keep_freed_memory()
     signal.signal(signal.SIGTERM, _stop)
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:  # a background job has none
+        signal.signal(signal.SIGINT, _stop)
     try:
         main()
     finally:
         gc.freeze()
 
 
-def _stop(number: int, frame: object) -> NoReturn:
+def _stop(number: int, frame: FrameType | None) -> None:
     """Unwind, so that a cluster is shut down and the lease given up. Finished tiles stay."""
+    # An exception is lost in a finalizer, and in a call back from LLVM, which may then crash.
+    if frame and any(
+        caller.f_code.co_name == "__del__"
+        or caller.f_globals.get("__name__", "").startswith(("llvmlite", "weakref"))
+        for caller, _ in traceback.walk_stack(frame)
+    ):
+        threading.Timer(_AGAIN_S, _send, [number]).start()
+        return
     signal.signal(number, signal.SIG_DFL)
+    if number == signal.SIGINT:
+        raise KeyboardInterrupt
     log.warning("Stopped by SIGTERM. Run again to resume.", extra={"exit_code": 128 + number})
     sys.exit(128 + number)
+
+
+def _send(number: int) -> None:
+    if hasattr(signal, "pthread_kill"):  # which also wakes a thread that waits
+        signal.pthread_kill(threading.main_thread().ident or 0, number)
+    else:
+        signal.raise_signal(number)

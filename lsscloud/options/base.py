@@ -5,7 +5,8 @@ from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 
-from lsscloud.errors import InputError, nearest
+from lsscloud.errors import InputError, nearest, redact
+from lsscloud.options.paths import IsPath
 
 
 def path_as_text(value: Any) -> Any:
@@ -23,7 +24,7 @@ def _split_commas(value: Any) -> Any:
 
 
 #: A local path or an fsspec URL.
-Location = Annotated[str, BeforeValidator(path_as_text)]
+Location = Annotated[str, BeforeValidator(path_as_text), IsPath()]
 #: Marks a list option that also takes one bare value.
 OneOrMany = BeforeValidator(_as_list)
 #: Marks a list option that also takes ``"a,b,c"``.
@@ -59,7 +60,7 @@ def explain(error: ValidationError, dashes: str = "") -> str:
         name = str(fault["loc"][0]) if fault["loc"] else "values"
         name = dashes + name.replace("_", "-") if dashes else name
         cause = fault["msg"].removeprefix("Value error, ").rstrip(".?")
-        sentences.append(f"Option {name}: {cause} (got {fault['input']!r:.80}).")
+        sentences.append(f"Option {name}: {cause} (got {redact(repr(fault['input'])):.80}).")
     return " ".join(sentences)
 
 

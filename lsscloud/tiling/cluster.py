@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 import dask
 from dask.base import get_scheduler, named_schedulers
 
-from lsscloud.errors import ClusterError
+from lsscloud.errors import ClusterError, LsscloudError
 from lsscloud.options.computing import ComputeOptions
 from lsscloud.tiling.progress import showing
 from lsscloud.tiling.scratch import Scratch
@@ -129,6 +129,7 @@ def _check_workers(client: Any, scratch: Scratch) -> None:
             raise ClusterError(
                 f"The cluster got no worker in {WORKER_WAIT_S} s. Start some, and run again."
             ) from None
+        _require_this_python(client)
     versions = {"The scheduler": client.run_on_scheduler(installed)}
     versions |= {f"The worker {name}": found for name, found in client.run(installed).items()}
     for name, found in versions.items():
@@ -145,6 +146,20 @@ def _check_workers(client: Any, scratch: Scratch) -> None:
             f"{getattr(scratch, 'url', 'in memory')} with this process. Give --scratch a place "
             "that all can read and write, such as a bucket, and give the workers its keys."
         )
+
+
+def _require_this_python(client: Any) -> None:
+    """Code that travels between two versions of Python fails, or crashes the one that gets it."""
+    found = client.get_versions()
+    parts = {"The scheduler": found["scheduler"]}
+    parts |= {f"The worker {name}": versions for name, versions in found["workers"].items()}
+    own = "{}.{}".format(*sys.version_info)
+    for name, versions in parts.items():
+        if (python := ".".join(versions["host"]["python"].split(".")[:2])) != own:
+            raise ClusterError(
+                f"{name} runs Python {python}, and this process runs Python {own}. "
+                "Use the same version throughout, for example with one container image."
+            ) from None
 
 
 def _first_stranger(client: Any, scratch: Scratch) -> str | None:
@@ -176,8 +191,10 @@ def _naming_cluster_faults(client: Any) -> Iterator[None]:
     from distributed.comm import CommClosedError
 
     try:
+        reconnecting(client, partial(_require_this_python, client))
         yield
     except KilledWorker:
+        _require_this_python(client)
         raise ClusterError(
             "Several workers died on the same tile, most likely for want of memory. "
             "Give them more, or give a smaller --chunk."
@@ -185,6 +202,8 @@ def _naming_cluster_faults(client: Any) -> Iterator[None]:
     except Exception as error:
         # A client without its scheduler raises errors of many kinds.
         if client.status == "running" and not isinstance(error, CommClosedError | CancelledError):
+            if not isinstance(error, LsscloudError):
+                _require_this_python(client)  # a worker may have come since
             raise
         raise ClusterError(
             "The connection to the Dask scheduler was lost. Run again to resume."

@@ -1,5 +1,6 @@
 """The metric grid, and its division into tiles."""
 
+import math
 import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
@@ -11,7 +12,13 @@ import pyproj
 import xarray as xr
 from affine import Affine
 
+from lsscloud.errors import InputError
+
 MAX_CELLS = 10**12
+#: The largest grid has this many tiles of the default size.
+MAX_TILES = 250_000
+#: A tile narrower than this costs more to schedule than to compute, so there may be fewer.
+SMALL_CHUNK, MAX_SMALL_TILES = 64, 5_000
 
 
 class Window(NamedTuple):
@@ -200,7 +207,15 @@ class Tiling:
 
     @classmethod
     def of(cls, grid: Grid, chunk: int | None = None) -> "Tiling":
-        return cls(grid, chunk or default_chunk(*grid.shape))
+        """The tiling that ``--chunk`` asks for."""
+        tiling = cls(grid, chunk or default_chunk(*grid.shape))
+        count = math.prod(tiling.shape)
+        if chunk and count > (limit := MAX_SMALL_TILES if chunk < SMALL_CHUNK else MAX_TILES):
+            raise InputError(
+                f"--chunk {chunk} cuts the grid into {count:,} tiles, and the limit for that size "
+                f"is {limit:,}. Give a larger --chunk, or leave it out."
+            )
+        return tiling
 
     @property
     def whole(self) -> "Tiling":

@@ -13,6 +13,7 @@ from dask.highlevelgraph import HighLevelGraph
 from dask.task_spec import DataNode, Task, TaskRef
 
 from lsscloud.tiling.grid import Tiling, Window
+from lsscloud.tiling.memory import prepare_worker
 from lsscloud.tiling.rasters import Raster, paste
 
 
@@ -55,7 +56,7 @@ class Surroundings:
         token = uuid.uuid4().hex
         shared = f"variables-{token}"
         tasks = [
-            Task((shared, *index), partial(function, tile), TaskRef((self._name, *index)))
+            Task((shared, *index), partial(_apply, function, tile), TaskRef((self._name, *index)))
             for tile, index in self._indices.items()
         ]
         graph = _stacked(self._graph, self._name, shared, tasks)
@@ -68,6 +69,11 @@ class Surroundings:
             layers, meta = _stacked(graph, shared, name, picks), np.empty((0, 0), np.float32)
             arrays.append(da.Array(layers, name, self._tiling.chunks, meta=meta))
         return arrays
+
+
+def _apply(function: Callable[[Window, Raster], Any], tile: Window, source: Raster) -> Any:
+    prepare_worker()
+    return function(tile, source)
 
 
 def _loaded(tiles: list[Window], *blocks: np.ndarray) -> LoadedTiles:

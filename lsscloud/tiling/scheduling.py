@@ -21,6 +21,7 @@ from dask.utils import ensure_dict
 
 from lsscloud.errors import LsscloudError
 from lsscloud.tiling import cluster
+from lsscloud.tiling.memory import prepare_worker
 from lsscloud.tiling.progress import stage
 
 Result = TypeVar("Result")
@@ -146,6 +147,7 @@ def _batches(tasks: list[Task], threads: int) -> Iterator[list[Task]]:
 
 
 def _run_batch(batch: bytes, *inputs: Any) -> bytes:
+    prepare_worker()
     tasks, needs = cloudpickle.loads(batch)
     given = dict(zip(needs, inputs, strict=True))
     return cloudpickle.dumps({task.key: task(given) for task in tasks})
