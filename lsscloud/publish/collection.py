@@ -1,21 +1,29 @@
 """A static STAC collection of runs. A run's folder never changes; one pointer names the latest."""
 
 import json
+import logging
 import re
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
+import xxhash
+
 from lsscloud.dem.projections import union_on_globe
 from lsscloud.errors import DestinationError
-from lsscloud.publish.destination import COLLECTION, LATEST, latest_of, publish, strangers
+from lsscloud.publish.destination import COLLECTION, LATEST, RUN, latest_of
 from lsscloud.publish.layout import ITEM
 from lsscloud.publish.lease import Lease
-from lsscloud.storage.fetching import REQUESTS
+from lsscloud.publish.ownership import JOURNAL, Document, strangers
 from lsscloud.storage.folders import Folder, failing_to
 
-CATALOG, RUNS, MODELS = "catalog.json", "runs", "models"
+log = logging.getLogger(__name__)
 
-_MARK = "lsscloud:format_version"
+CATALOG, RUNS = "catalog.json", "runs"
+#: Where release 0.2.1 kept trained models. Nothing says which files it wrote there, so all stay.
+MODELS = "models"
+
+_MARK, _CHECKSUM = "lsscloud:format_version", "lsscloud:checksum"
 _RUN_NAME = re.compile(r"\d{8}T\d{9}Z-[0-9a-f]{16}")
 _JSON = "application/json"
 
@@ -29,7 +37,7 @@ def require_ours(folder: Folder, root: str, own: set[str]) -> None:
         others = strangers(folder, own)
     if others:
         raise DestinationError(
-            f"{folder.url} holds files of other origin: {', '.join(others[:5])}. "
+            f"{folder.url} holds files that are damaged or of other origin: {', '.join(others)}. "
             "They are never overwritten: move them, or choose a new or empty destination."
         )
 
@@ -40,47 +48,69 @@ class Collection:
     def __init__(self, folder: Folder, lease: Lease, name: str, title: str) -> None:
         self.folder, self._lease, self._name, self._title = folder, lease, name, title
         require_ours(folder, COLLECTION, {RUNS, MODELS})
+        found: dict[str, Document | None] = {}
         with failing_to(f"read {folder.url}"):
             names = sorted(filter(_RUN_NAME.fullmatch, (folder / RUNS).names()))
-            items = REQUESTS.map(lambda name: folder.read_json(f"{RUNS}/{name}/{ITEM}"), names)
-            #: By name, the oldest first. A folder without an item was left by a killed run.
-            self._items = dict(zip(names, items, strict=True))
+            folder.each(lambda name: found.update({name: self._run(name).read_json(ITEM)}), names)
+            #: By name, the oldest first.
+            self._items = {
+                name: item for name in names if (item := found[name]) and _is_whole(item)
+            }
+            self._unfinished = [
+                name for name in names if found[name] is None and JOURNAL in self._run(name).names()
+            ]
             latest = latest_of(folder)
+        for name in sorted({*names} - {*self._items, *self._unfinished}):
+            if folder.is_local or self._run(name).files():
+                log.warning(
+                    "%s has no readable %s, so it is neither listed nor removed. "
+                    "Restore that file, or delete the folder.",
+                    self.url_of(name),
+                    ITEM,
+                )
         self.latest = latest and latest.url.rpartition("/")[2]
 
     def url_of(self, name: str) -> str:
         return f"{self.folder.url}/{RUNS}/{name}"
 
     def find(self, fingerprint: str) -> str | None:
-        """The newest whole run with this fingerprint."""
-        names = [name for name, item in self._items.items() if item and name.endswith(fingerprint)]
-        return names[-1] if names else None
+        """The newest run with this fingerprint, if its files are still as they were published."""
+        name = max((name for name in self._items if name.endswith(fingerprint)), default=None)
+        if name is None:
+            return None
+        item = self._items[name]
+        if item["properties"].get(_CHECKSUM) == _checksum(self._run(name), item):
+            return name
+        log.warning("Files of %s are missing or altered, so it is made again.", self.url_of(name))
+        return None
 
     def add(self, staged: Folder, item: dict[str, Any], fingerprint: str) -> str:
-        """Move a finished run in, under a new name. Readers see it once it is pointed to."""
+        """Copy a finished run in, under a new name. Readers see it once it is pointed to."""
         name = f"{datetime.now(UTC).strftime('%Y%m%dT%H%M%S%f')[:-3]}Z-{fingerprint}"
         home = [_link(rel, f"../../{COLLECTION}") for rel in ("root", "parent", "collection")]
         item = item | {"id": name, "collection": self._name, "links": item["links"] + home}
-        with failing_to(f"write to {staged.url}"):
-            staged.write(ITEM, _encoded(item))
-        publish(staged.url, self.url_of(name), False, move=True)
+        with failing_to(f"publish to {self.folder.url}"):
+            RUN.put(staged, run := self._run(name), self._lease, link=True, document=_encoded(item))
+            item["properties"] = item["properties"] | {_CHECKSUM: _checksum(run, item)}
+            run.write(ITEM, _encoded(item))
         self._items[name] = item
         return name
 
     def point_to(self, latest: str, keep: int | None) -> list[str]:
         """Make a run the latest. Then remove, and return, all but the `keep` newest runs."""
-        whole = {name: item for name, item in self._items.items() if item}
-        others = [name for name in whole if name != latest]
-        pruned = others[: max(len(whole) - keep, 0)] if keep else []
-        kept = {name: item for name, item in whole.items() if name not in pruned}
+        others = [name for name in self._items if name != latest]
+        pruned = others[: max(len(self._items) - keep, 0)] if keep else []
+        kept = {name: item for name, item in self._items.items() if name not in pruned}
         with failing_to(f"publish to {self.folder.url}"):
             self._lease.confirm()
             _write_if_changed(self.folder, COLLECTION, self._document(kept, latest))
-            for name in self._items.keys() - kept.keys():
-                self.folder.remove(f"{RUNS}/{name}/{ITEM}")
-                self.folder.remove(f"{RUNS}/{name}")
-        self._items, self.latest = dict(kept), latest
+            for name in self._unfinished + pruned:
+                RUN.withdraw(self._run(name), self._lease)
+        self._items, self._unfinished, self.latest = kept, [], latest
         return pruned
+
+    def _run(self, name: str) -> Folder:
+        return Folder(self.url_of(name))
 
     def _document(self, items: dict[str, dict[str, Any]], latest: str) -> dict[str, Any]:
         boxes = [item["bbox"] for item in items.values()]
@@ -109,9 +139,11 @@ class Collection:
         }
 
 
-def write_catalog(folder: Folder, name: str, title: str, areas: list[str]) -> None:
+def write_catalog(lease: Lease, name: str, title: str, areas: list[str]) -> None:
     """List the collections of several areas, with those that were published before."""
+    folder = lease.folder
     with failing_to(f"publish to {folder.url}"):
+        lease.confirm()
         children = sorted({*areas, *_children(folder.read_json(CATALOG) or {})})
         links = [
             _link("child", f"./{child}/{COLLECTION}")
@@ -123,6 +155,27 @@ def write_catalog(folder: Folder, name: str, title: str, areas: list[str]) -> No
         _write_if_changed(
             folder, CATALOG, document | {"links": [_link("root", f"./{CATALOG}"), *links]}
         )
+
+
+def _is_whole(item: Document) -> bool:
+    """Whether the item is ours, and has all that a collection says of its runs."""
+    with suppress(LookupError, TypeError):
+        stated = [item["properties"][key] for key in ("datetime", "license")]
+        return bool(RUN.paths(item) and len(item["bbox"]) == 4 and all(stated))
+    return False
+
+
+def _checksum(run: Folder, item: Document) -> str:
+    """Changes with any file of a run. A store's ETags stand for the bytes; a disk's are read."""
+    checksum = xxhash.xxh3_64()
+    for name, details in RUN.files(run, item).items():
+        tag = details.get("ETag") or details.get("crc32c") or details.get("etag")
+        checksum.update(f"{name} {details['size']} {tag}".encode())
+        if not tag:
+            with failing_to(f"read {run.url}/{name}"), run.open(name) as file:
+                while piece := file.read(2**20):
+                    checksum.update(piece)
+    return checksum.hexdigest()
 
 
 def _head(kind: str, name: str, title: str) -> dict[str, Any]:

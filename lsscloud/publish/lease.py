@@ -9,7 +9,6 @@ import json
 import logging
 import os
 import random
-import socket
 import threading
 import time
 import uuid
@@ -21,12 +20,14 @@ from pathlib import Path
 import psutil
 
 from lsscloud.errors import DestinationError
-from lsscloud.storage.folders import PRIVATE, Folder, failing_to
+from lsscloud.storage.folders import PRIVATE, Folder, Unreadable, failing_to, machine
 
 log = logging.getLogger(__name__)
 
 LOCK = f"{PRIVATE}lock-"
 BEAT_S, EXPIRY_S = 2.0, 30.0
+#: How many times `EXPIRY_S` a writer waits at most, whatever the store and other writers do.
+_PATIENCE = 3
 
 _held: ContextVar[tuple["Lease", ...]] = ContextVar("held", default=())
 
@@ -34,26 +35,33 @@ _held: ContextVar[tuple["Lease", ...]] = ContextVar("held", default=())
 class Lease:
     def __init__(self, folder: Folder) -> None:
         self.folder = folder
-        self._name = f"{LOCK}{uuid.uuid4().hex}"
+        self.id = uuid.uuid4().hex
+        self._name = f"{LOCK}{self.id}"
         self._released = threading.Event()
         self._heart = threading.Thread(target=self._keep_beating, daemon=True)
 
     def acquire(self) -> None:
+        deadline = time.monotonic() + _PATIENCE * EXPIRY_S
+        self._outwait_others(deadline)
+        # Keys that may not delete would otherwise fail only after all the work.
+        self._beat(0)
+        self.folder.remove(self._name)
         while True:
-            self._outwait_others()
             self._beat(0)
             if not self._others():
                 break
             self.folder.remove(self._name)
             time.sleep(random.uniform(0.01, 0.3))
+            self._outwait_others(deadline)
         self._beat(1)
         self._heart.start()
 
     def confirm(self) -> None:
         """Raise unless the lease still holds. Call it before each step that a reader can see."""
-        if self.folder.read(self._name) is None or any(
-            lock.get("beat") for lock in self._others().values()
-        ):
+        with failing_to(f"write to {self.folder.url}"):
+            is_lost = self.folder.read(self._name) is None
+            is_lost |= any(lock.get("beat") for lock in self._others().values())
+        if is_lost:
             raise DestinationError(
                 f"This run stalled, and another took over {self.folder.url}. "
                 "Run again once that one has finished."
@@ -62,8 +70,8 @@ class Lease:
     def release(self) -> None:
         self._released.set()
         if self._heart.is_alive():
-            self._heart.join()
-        with suppress(Exception):  # it expires anyway, and must not hide the run's own error
+            self._heart.join(EXPIRY_S)
+        with suppress(DestinationError):  # it expires, and must not hide the run's own error
             self.folder.remove(self._name)
 
     def _others(self) -> dict[str, dict]:
@@ -71,15 +79,15 @@ class Lease:
         locks = {name: self.folder.read_json(name) for name in names}
         return {name: lock for name, lock in locks.items() if lock is not None}
 
-    def _outwait_others(self) -> None:
+    def _outwait_others(self, deadline: float) -> None:
         first_seen: dict[str, tuple[dict, float]] = {}
         while others := self._others():
             for name, lock in others.items():
-                is_near = lock.get("machine") == _machine()
+                is_near = lock.get("machine") == machine()
                 if name not in first_seen and not is_near:
                     log.info("Waiting to see whether another run still writes %s.", self.folder.url)
                 earlier, since = first_seen.setdefault(name, (lock, time.monotonic()))
-                if lock != earlier and lock.get("beat"):
+                if (lock != earlier and lock.get("beat")) or time.monotonic() > deadline:
                     raise DestinationError(
                         f"Another run is writing {self.folder.url}. "
                         "Wait for it to finish, or choose another destination."
@@ -91,15 +99,14 @@ class Lease:
                     time.sleep(BEAT_S / 10)
 
     def _beat(self, count: int) -> None:
-        lock = {"machine": _machine(), "process": os.getpid(), "beat": count}
+        lock = {"machine": machine(), "process": os.getpid(), "beat": count}
         self.folder.write(self._name, json.dumps(lock).encode())
 
     def _keep_beating(self) -> None:
         count = 1
         while not self._released.wait(BEAT_S):
-            with suppress(
-                Exception
-            ):  # one missed beat is harmless, and `confirm` has the last word
+            # One missed beat is harmless, and `confirm` has the last word.
+            with suppress(DestinationError, Unreadable):
                 if self.folder.read(self._name) is None:
                     return
                 self._beat(count := count + 1)
@@ -126,10 +133,3 @@ def holding(folder: Folder) -> Iterator[Lease]:
         with suppress(OSError):
             for path in made:
                 path.rmdir()
-
-
-def _machine() -> str:
-    """Equal for two processes only if a process id means the same to both."""
-    namespace = Path("/proc/self/ns/pid")
-    parts = socket.gethostname(), psutil.boot_time(), namespace.exists() and namespace.readlink()
-    return uuid.uuid5(uuid.NAMESPACE_OID, repr(parts)).hex

@@ -3,17 +3,23 @@
 import os
 import posixpath
 import re
+import shutil
 import tempfile
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+import psutil
+
 from lsscloud.errors import DestinationError
-from lsscloud.storage.folders import PRIVATE, Folder, failing_to
+from lsscloud.storage.folders import DRAFT, Folder, draft_name, failing_to, machine
 
 #: What a spreadsheet would take for the start of a formula.
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
+#: After this long, a draft from another machine counts as left by a killed command.
+_ABANDONED_S = 24 * 3600
 
 
 def require_free(url: str, overwrite: bool) -> None:
@@ -33,17 +39,40 @@ def write_file(url: str, content: bytes) -> None:
 
 
 @contextmanager
+def draft_folder(near: Folder) -> Iterator[Path]:
+    """A new local folder for this block, on the disk of `near` if it has one."""
+    parent = Path(near.path if near.is_local else tempfile.gettempdir())
+    with failing_to(f"write to {near.url}"):
+        clear_drafts(parent)
+        parent.mkdir(parents=True, exist_ok=True)
+        (draft := parent / draft_name()).mkdir(mode=0o700)
+        try:
+            yield draft
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
+
+
+def clear_drafts(parent: Path) -> None:
+    """Remove the drafts that killed commands left in a local folder."""
+    for draft in parent.glob(f"{DRAFT}*"):
+        with suppress(OSError, ValueError, DestinationError):  # another user's, or just gone
+            place, process, _ = draft.name.removeprefix(DRAFT).split("-")
+            is_old = time.time() - draft.stat().st_mtime > _ABANDONED_S
+            if not psutil.pid_exists(int(process)) if place == machine() else is_old:
+                Folder(draft).remove()
+
+
+@contextmanager
 def drafting(folder: Folder) -> Iterator[Path]:
     """A local folder whose files move into `folder` if the block ends well."""
-    with failing_to(f"write to {folder.url}"):
-        if folder.is_local:
-            os.makedirs(folder.path, exist_ok=True)
-        parent = folder.path if folder.is_local else None
-        with tempfile.TemporaryDirectory(prefix=PRIVATE, dir=parent) as draft:
-            yield Path(draft)
-            for file in sorted(Path(draft).iterdir()):
-                move = os.replace if folder.is_local else folder.fs.put_file
-                move(str(file), f"{folder.path}/{file.name}")
+    with draft_folder(folder) as draft:
+        yield draft
+        names = sorted(os.listdir(draft))
+        if not folder.is_local:
+            Folder(draft).copy_to(folder, names, link=False)
+            return
+        for name in names:
+            os.replace(draft / name, f"{folder.path}/{name}")
 
 
 @contextmanager

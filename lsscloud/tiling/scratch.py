@@ -5,22 +5,23 @@ error and never reads as empty. Nothing is pickled: a shared bucket must not be 
 """
 
 import json
-import posixpath
 import tempfile
 import uuid
 import weakref
-from contextlib import suppress
+from contextlib import AbstractContextManager
 from typing import Protocol
 
-import fsspec
 import numpy as np
 import xxhash
-from fsspec.implementations.local import LocalFileSystem
 from numcodecs import blosc
 
-from lsscloud.errors import DestinationError, ScratchError
+from lsscloud.errors import ScratchError
+from lsscloud.storage.folders import DRAFT, Folder, failing_to
 
 Record = dict[str, np.ndarray]
+
+#: Names the run that may use a scratch folder, where a later run can take the folder over.
+HOLDER = "holder"
 
 _CHECKSUM_BYTES = 8
 #: For smaller arrays, a call to the compressor costs more than it saves.
@@ -70,7 +71,9 @@ class StoredScratch:
 
     def __init__(self, url: str) -> None:
         self.url = url
-        self._fs, self._root = fsspec.url_to_fs(url, use_listings_cache=False)
+        self._folder = Folder(url)
+        with self._using():
+            self._holder = self._folder.read(HOLDER)
 
     @classmethod
     def temporary(cls, parent: str | None = None) -> "StoredScratch":
@@ -79,47 +82,46 @@ class StoredScratch:
             scratch = cls(tempfile.mkdtemp(prefix="lsscloud-"))
         else:
             scratch = cls(f"{parent.rstrip('/')}/lsscloud-{uuid.uuid4().hex}")
-        weakref.finalize(scratch, cls(scratch.url).discard)
+        weakref.finalize(scratch, Folder(scratch.url).remove)
         return scratch
 
     def put(self, key: str, record: Record) -> None:
-        path = f"{self._root}/{key}"
-        try:
-            if isinstance(self._fs, LocalFileSystem):
-                self._fs.makedirs(posixpath.dirname(path), exist_ok=True)
-            self._fs.pipe_file(path, _pack(record))
-        except OSError as error:
-            raise DestinationError(
-                f"Cannot write to the scratch store {self.url}: {error}. "
-                "Free some space or mend its permissions, or choose another with --scratch."
-            ) from None
+        packed = _pack(record)
+        with self._using():
+            self._folder.write(key, packed)
 
     def get(self, key: str) -> Record:
-        try:
-            return self._verified(key, self._fs.cat_file(f"{self._root}/{key}"))
-        except FileNotFoundError:
-            raise self._fault(key, "missing") from None
+        with self._using():
+            data = self._folder.read(key)
+        return self._verified(key, data)
 
     def get_many(self, keys: list[str]) -> list[Record]:
-        if not self._fs.async_impl or not keys:
-            return [self.get(key) for key in keys]
-        paths = [f"{self._root}/{key}" for key in keys]
-        found = self._fs.cat_ranges(paths, [None] * len(keys), [None] * len(keys))
-        # One that failed is asked for again, alone, to raise its own error.
-        return [
-            self.get(key) if isinstance(data, Exception) else self._verified(key, data)
-            for key, data in zip(keys, found, strict=True)
-        ]
+        with self._using():
+            found = self._folder.read_many(keys)
+        return [self._verified(key, data) for key, data in zip(keys, found, strict=True)]
 
     def keys(self, folder: str) -> set[str]:
-        paths = self._fs.find(posixpath.join(self._root, folder))
-        return {path.removeprefix(f"{self._root}/") for path in paths}
+        with self._using():
+            self._require_held()
+            files = (self._folder / folder).files()
+        return {f"{folder}/{name}".lstrip("/") for name in files if DRAFT not in name}
 
     def discard(self, folder: str = "") -> None:
-        with suppress(FileNotFoundError):
-            self._fs.rm(posixpath.join(self._root, folder).rstrip("/"), recursive=True)
+        with self._using():
+            self._require_held()
+            self._folder.remove(folder)
 
-    def _verified(self, key: str, data: bytes) -> Record:
+    def _using(self) -> AbstractContextManager[None]:
+        return failing_to(f"use the scratch store {self.url} (--scratch chooses another)")
+
+    def _require_held(self) -> None:
+        """Stop a run that has stalled before it deletes, or goes on with, its successor's work."""
+        if self._holder and self._folder.read(HOLDER) != self._holder:
+            raise self._fault(HOLDER, "missing, or another run's")
+
+    def _verified(self, key: str, data: bytes | None) -> Record:
+        if data is None:
+            raise self._fault(key, "missing")
         payload = memoryview(data)[_CHECKSUM_BYTES:]
         if xxhash.xxh3_64_digest(payload) != data[:_CHECKSUM_BYTES]:
             raise self._fault(key, "damaged")

@@ -2,20 +2,26 @@
 
 import atexit
 import os
+import re
 import tempfile
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from lsscloud.errors import InputError, ScratchError
+from lsscloud.errors import InputError, LsscloudError, ScratchError, SourceChanged
 from lsscloud.pipeline.plan import Plan
 from lsscloud.publish import destination
+from lsscloud.publish.lease import Lease
 from lsscloud.storage.folders import Folder, failing_to
 from lsscloud.tiling import cluster
 from lsscloud.tiling.grid import Tiling
+from lsscloud.tiling.scratch import HOLDER
 from lsscloud.workflow.building import build_run
 from lsscloud.workflow.runs import Run, open_run
+
+#: The scratch of a map, by fingerprint and chunk, or that of one call.
+_SCRATCH_NAME = re.compile(r"[0-9a-f]{16}-\d+|lsscloud-[0-9a-f]{32}")
 
 
 def map_susceptibility(
@@ -65,43 +71,59 @@ def map_susceptibility(
         return open_run((folder / "run").url)
 
     out = os.fspath(out)
-    with destination.claim(out, overwrite):
+    with destination.claim(out, overwrite) as lease:
         plan = Plan.of(dem, options)
-        with cluster.computing(plan.computing), staged_run(plan, out) as staged:
+        with cluster.computing(plan.computing), staged_run(plan, out, lease) as staged:
             destination.publish(staged, out, overwrite, move=True)
     return open_run(out)
 
 
 @contextmanager
-def staged_run(plan: Plan, out: str) -> Iterator[str]:
+def staged_run(plan: Plan, out: str, lease: Lease) -> Iterator[str]:
     """Build the run for the destination `out` in scratch, and yield its folder to be published.
 
     Finished tiles of the same fingerprint are reused. The scratch goes once the block ends well,
-    or the input proves bad; after any other failure it stays for the next try.
+    or the input proves bad or changes; after any other failure it stays for the next try.
     """
-    parent = scratch_for(plan, out)
     name = f"{plan.fingerprint}-{Tiling.of(plan.grid, plan.computing.chunk).chunk}"
-    with failing_to(f"use the scratch folder {parent.url}"):
-        for stale in parent.names() - {name}:
-            parent.remove(stale)
-    scratch, staged = parent / name, parent / name / "run"
+    scratch = _scratch_for(plan, out) / name
+
+    def build(resume: str | None) -> None:
+        clear_scratch(plan, out, lease, resume)
+        lease.confirm()
+        scratch.write(HOLDER, lease.id.encode())
+        build_run(plan, scratch, scratch / "run")
+
     try:
         try:
-            build_run(plan, scratch, staged)
+            build(resume=name)
         except ScratchError:
             # Any pass may rest on what was lost, so all of them run again, once.
-            scratch.remove()
-            build_run(plan, scratch, staged)
-        yield staged.url
-    except (InputError, ScratchError):
-        parent.remove()
+            build(resume=None)
+        yield (scratch / "run").url
+    except (InputError, ScratchError, SourceChanged):
+        clear_scratch(plan, out, lease)
         raise
-    scratch.clear()
-    parent.remove()
+    except Exception as error:
+        # What a library raises in an outage, or once another run has taken over, says neither.
+        if not isinstance(error, LsscloudError):
+            lease.confirm()
+            scratch.names()
+        raise
+    clear_scratch(plan, out, lease)
 
 
-def scratch_for(plan: Plan, out: str) -> Folder:
-    """The folder that holds the scratch of any run to `out`, and nothing else."""
+def clear_scratch(plan: Plan, out: str, lease: Lease, but: str | None = None) -> None:
+    """Remove the scratch of runs to `out`, as long as no other run has taken their lease."""
+    parent = _scratch_for(plan, out)
+    with failing_to(f"clear the scratch folder {parent.url}"):
+        for name in filter(_SCRATCH_NAME.fullmatch, parent.names() - {but}):
+            lease.confirm()
+            parent.remove(name)
+    parent.remove_if_empty()
+
+
+def _scratch_for(plan: Plan, out: str) -> Folder:
     if (chosen := plan.computing.scratch) is None:
         return Folder(destination.default_scratch(out))
     return Folder(chosen) / f"lsscloud-{destination.scratch_name(out)}"

@@ -11,18 +11,11 @@ from lsscloud.errors import ClusterError, LsscloudError, redact
 from lsscloud.options.computing import ComputeOptions
 from lsscloud.pipeline.dry_run import dry_run_of
 from lsscloud.pipeline.file import Pipeline, read_pipeline
-from lsscloud.publish.collection import (
-    CATALOG,
-    MODELS,
-    Collection,
-    require_ours,
-    write_catalog,
-)
-from lsscloud.publish.destination import SCRATCH
-from lsscloud.publish.lease import holding
-from lsscloud.storage.folders import Folder, failing_to
+from lsscloud.publish.collection import CATALOG, MODELS, Collection, require_ours, write_catalog
+from lsscloud.publish.lease import Lease, holding
+from lsscloud.storage.folders import Folder
 from lsscloud.tiling import cluster
-from lsscloud.workflow.mapping import scratch_for, staged_run
+from lsscloud.workflow.mapping import clear_scratch, staged_run
 from lsscloud.workflow.pipeline_steps import Steps
 
 log = logging.getLogger(__name__)
@@ -74,7 +67,7 @@ def run_pipeline(
     options, root = ComputeOptions.parse(own | computing), Folder(declared.publishing.destination)
     if dry_run:
         areas = declared.areas or {"": None}
-        outcomes = [_plan_area(Steps(declared, name, root / MODELS, options)) for name in areas]
+        outcomes = [_plan_area(Steps(declared, name, options)) for name in areas]
     else:
         outcomes = _run_areas(declared, root, options, overwrite)
     return {"destination": redact(root.url), "areas": outcomes}
@@ -85,8 +78,8 @@ def _plan_area(steps: Steps) -> dict[str, Any]:
     return {
         "area": steps.area or None,
         "status": "planned",
-        "fingerprint": None if steps.untrained else steps.fingerprint,
-    } | dry_run_of(steps.plan, steps.untrained, is_local)
+        "fingerprint": steps.fingerprint,
+    } | dry_run_of(steps.outline if steps.untrained else steps.plan, steps.untrained, is_local)
 
 
 def _run_areas(
@@ -98,6 +91,13 @@ def _run_areas(
         lease = stack.enter_context(holding(root))
         if pipeline.areas:
             require_ours(root, CATALOG, {MODELS, *pipeline.areas})
+        if MODELS in root.names() and not publishing.models:
+            log.warning(
+                "%s/%s may hold models and sample tables of an earlier release, which show where "
+                "the landslides are. Pipelines no longer use them: delete them.",
+                root.url,
+                MODELS,
+            )
 
         @cache
         def start_cluster() -> None:
@@ -114,15 +114,15 @@ def _run_areas(
                 collection = Collection(
                     root / name if name else root, lease, name or publishing.name, title
                 )
-                steps = Steps(pipeline, name, root / MODELS, options)
-                outcomes.append(_run_area(steps, collection, overwrite, start_cluster))
+                steps = Steps(pipeline, name, options)
+                outcomes.append(_run_area(steps, collection, lease, overwrite, start_cluster))
             except LsscloudError as error:
                 if not name or isinstance(error, ClusterError):
                     raise
                 log.error("The area %s failed: %s", name, error, extra={"area": name})
                 failures.append((name, error))
             if name:
-                write_catalog(root, publishing.name, title, [name])
+                write_catalog(lease, publishing.name, title, [name])
     if failures:
         names, first = ", ".join(name for name, _ in failures), failures[0][1]
         raise type(first)(
@@ -132,23 +132,24 @@ def _run_areas(
 
 
 def _run_area(
-    steps: Steps, collection: Collection, overwrite: bool, start_cluster: Callable[[], None]
+    steps: Steps,
+    collection: Collection,
+    lease: Lease,
+    overwrite: bool,
+    start_cluster: Callable[[], None],
 ) -> dict[str, Any]:
-    if steps.untrained:
-        start_cluster()
-        steps.train(collection.folder.url)
-    fingerprint = steps.fingerprint
+    fingerprint, out = steps.fingerprint, collection.folder.url
     run = None if overwrite else collection.find(fingerprint)
     is_unchanged = run is not None and run == collection.latest
     if run is None:
         start_cluster()
-        with staged_run(steps.plan, collection.folder.url) as url:
+        steps.train(out)
+        with staged_run(steps.plan, out, lease) as url:
             item = steps.add_products(Folder(url))
+            steps.require_unchanged()
             run = collection.add(Folder(url), item, fingerprint)
     else:  # a kill may have come between the publishing and the clearing
-        with failing_to(f"clear the scratch of {collection.folder.url}"):
-            scratch_for(steps.plan, collection.folder.url).remove()
-            collection.folder.remove(SCRATCH)
+        clear_scratch(steps.outline, out, lease)
     pruned = collection.point_to(run, steps.pipeline.publishing.keep)
     return {
         "area": steps.area or None,
@@ -156,4 +157,5 @@ def _run_area(
         "run": redact(collection.url_of(run)),
         "fingerprint": fingerprint,
         "pruned": pruned,
+        "models": [redact(model) for model in steps.model_files],
     }

@@ -15,9 +15,10 @@ from lsscloud.pipeline.fingerprint import digest, recorded
 from lsscloud.pipeline.plan import Plan
 from lsscloud.publish.destination import default_scratch
 from lsscloud.publish.layout import ITEM
-from lsscloud.storage.folders import Folder, failing_to
-from lsscloud.storage.identity import content_of
+from lsscloud.storage.folders import Folder, private_folder
+from lsscloud.storage.identity import Inputs
 from lsscloud.terrain.declarations import declarations
+from lsscloud.tiling.cluster import shares_memory
 
 log = logging.getLogger(__name__)
 
@@ -35,9 +36,13 @@ _EVALUATION, _TERRAIN, _SUMMARIES, _EXPORT, _STUDY = (
 class Steps:
     pipeline: Pipeline
     area: str
-    #: Where trained models wait for later runs, each under the fingerprint of its training.
-    store: Folder
     computing: ComputeOptions
+
+    @cached_property
+    def store(self) -> Folder:
+        """Where trained models wait for later runs, each under the fingerprint of its training."""
+        chosen = self.pipeline.publishing.models
+        return Folder(chosen) if chosen else private_folder("models")
 
     @property
     def source(self) -> str:
@@ -52,8 +57,7 @@ class Steps:
     def trainings(self) -> dict[str, Table]:
         """By the name of each model's file, the options that train it."""
         pipeline, trainings = self.pipeline, {}
-        inventory, layers = pipeline.table("inventory"), pipeline.table("layers")
-        files = [inventory.get(key) for key in ("source", "mapped_area", "exclude", "absences")]
+        layers = pipeline.table("layers")
         for table in pipeline.tables.get("train", []):
             kind = table.get("kind", "forest")
             options = self.reading | table | pipeline.table("inventory", "source")
@@ -62,49 +66,55 @@ class Steps:
                 key: value for key, value in options.items() if key in DemOptions.model_fields
             }
             provenance = open_dem(self.source, **reading).attrs["provenance"]
-            content = content_of([files, self._layer_files])
+            content = self._landslides.digest, self._layers.digest
             trainings[f"{kind}-{digest(provenance, recorded(options), content)}.model"] = options
         return trainings
 
     @property
+    def model_files(self) -> list[str]:
+        return [f"{self.store.url}/{name}" for name in self.trainings]
+
+    @property
     def untrained(self) -> list[str]:
-        with failing_to(f"read {self.store.url}"):
-            return [name for name in self.trainings if name not in self.store.names()]
+        return [name for name in self.trainings if name not in self.store.names()]
 
     def train(self, out: str) -> None:
-        from lsscloud.workflow.training import train
-
         for name in self.untrained:
-            options = self.trainings[name] | self._computing(out)
-            inventory, model = (
-                self.pipeline.table("inventory")["source"],
-                f"{self.store.url}/{name}",
-            )
+            from lsscloud.workflow.training import train
+
+            # Its scratch holds the samples, so it enters the destination only for a cluster's sake.
+            options = self.trainings[name] | self._computing(None if shares_memory() else out)
+            inventory = self.pipeline.table("inventory")["source"]
+            model = train(self.source, inventory, **options)
+            self.require_unchanged()
             # A kill may have left its sample table behind.
-            log.info("%s", train(self.source, inventory, model, overwrite=True, **options))
+            model.save(f"{self.store.url}/{name}", overwrite=True)
+            log.info("%s", model)
+
+    @cached_property
+    def outline(self) -> Plan:
+        """The map without the models that the pipeline trains, whose files may be gone."""
+        return self._plan([])
 
     @cached_property
     def plan(self) -> Plan:
-        """The map, with those of the models that are trained by now."""
-        pipeline, untrained = self.pipeline, self.untrained
-        options = self.reading | pipeline.table("map") | pipeline.table("layers")
-        trained = [f"{self.store.url}/{name}" for name in self.trainings if name not in untrained]
-        options["model"] = [*options.get("model", ["morphometric"]), *trained]
-        if "evaluate" in pipeline.tables:
-            options |= pipeline.table("inventory", "source")
-            options["inventory"] = pipeline.table("inventory")["source"]
-        return Plan.of(self.source, options | self._computing(None))
+        return self._plan(self.model_files) if self.trainings else self.outline
 
     @cached_property
     def fingerprint(self) -> str:
-        """The map's own, unless products go with it."""
-        products = {
-            name: self.pipeline.tables[name] for name in _PRODUCTS if name in self.pipeline.tables
-        }
-        features = [table["features"] for table in products.get("summarize", [])]
-        if not products:
-            return self.plan.fingerprint
-        return digest(self.plan.fingerprint, recorded(products), content_of(features))
+        """The map's own, unless training or products go with it."""
+        tables = self.pipeline.tables
+        products = {name: tables[name] for name in _PRODUCTS if name in tables}
+        if not (products or self.trainings):
+            return self.outline.fingerprint
+        content = [inputs.digest for inputs in (self._features, self._layers)]
+        asked = recorded([products, self.pipeline.table("map"), self.pipeline.table("layers")])
+        return digest(self.outline.fingerprint, list(self.trainings), asked, content)
+
+    def require_unchanged(self) -> None:
+        """Raise `SourceChanged` unless every input is as it was for the fingerprint."""
+        for inputs in (self._landslides, self._layers, self._features):
+            inputs.require_unchanged()
 
     def add_products(self, folder: Folder) -> dict[str, Any]:
         """Write the products into a staged run, and return its item with them as assets."""
@@ -112,17 +122,15 @@ class Steps:
 
         pipeline, run, assets = self.pipeline, lsscloud.open_run(folder.url), {}
         computing = self._computing(folder.url.rpartition("/")[0])
-        with failing_to(f"write to {folder.url}"):
-            for name in (_EVALUATION, _TERRAIN, _SUMMARIES, _EXPORT, _STUDY):
-                folder.remove(name)
+        for name in (_EVALUATION, _TERRAIN, _SUMMARIES, _EXPORT, _STUDY):
+            folder.remove(name)
 
         if "evaluate" in pipeline.tables:
             scores = run.item["properties"]["lsscloud:evaluation"]
             if options := pipeline.table("evaluate"):
                 options |= pipeline.table("inventory", "source") | computing
                 scores = lsscloud.evaluate(run, pipeline.table("inventory")["source"], **options)
-            with failing_to(f"write to {folder.url}"):
-                folder.write(_EVALUATION, json.dumps(scores, indent=1).encode())
+            folder.write(_EVALUATION, json.dumps(scores, indent=1).encode())
             assets["evaluation"] = _EVALUATION
         if "terrain" in pipeline.tables:
             from lsscloud.workflow.terrain import write_terrain
@@ -142,7 +150,7 @@ class Steps:
         if "study" in pipeline.tables:
             from lsscloud.models.trained.archive import samples_location
 
-            samples = samples_location(f"{self.store.url}/{next(iter(self.trainings))}")
+            samples = samples_location(self.model_files[0])
             lsscloud.study(samples, f"{folder.url}/{_STUDY}", **pipeline.table("study") | computing)
         for name in (_EXPORT, _STUDY):
             assets |= {f"{name}_{file}": f"{name}/{file}" for file in (folder / name).files()}
@@ -153,10 +161,31 @@ class Steps:
         }
         return item
 
-    @property
-    def _layer_files(self) -> list[str]:
+    def _plan(self, trained: list[str]) -> Plan:
+        pipeline = self.pipeline
+        options = self.reading | pipeline.table("map") | pipeline.table("layers")
+        options["model"] = [*options.get("model", ["morphometric"]), *trained]
+        if "evaluate" in pipeline.tables:
+            options |= pipeline.table("inventory", "source")
+            options["inventory"] = pipeline.table("inventory")["source"]
+        return Plan.of(self.source, options | self._computing(None))
+
+    @cached_property
+    def _landslides(self) -> Inputs:
+        inventory = self.pipeline.table("inventory")
+        return Inputs.of(
+            [inventory.get(key) for key in ("source", "mapped_area", "exclude", "absences")]
+        )
+
+    @cached_property
+    def _layers(self) -> Inputs:
         layers = declarations(AncillaryOptions.parse(self.pipeline.table("layers")))
-        return sorted(layer.source for layer in layers)
+        return Inputs.of([[layer.source] for layer in layers])
+
+    @cached_property
+    def _features(self) -> Inputs:
+        tables = self.pipeline.tables.get("summarize", [])
+        return Inputs.of([[table["features"]] for table in tables])
 
     def _computing(self, out: str | None) -> Table:
         """For a step on the cluster that is open already, with scratch that its workers reach."""

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from lsscloud import __version__
-from lsscloud.errors import DestinationError, InputError, nearest
+from lsscloud.errors import InputError, nearest
 from lsscloud.evaluation.study import Experiments, Tables
 from lsscloud.evaluation.study_groups import subject_groups
 from lsscloud.models.training.samples import Sample
@@ -21,9 +21,9 @@ from lsscloud.options.base import split_options
 from lsscloud.options.computing import ComputeOptions
 from lsscloud.options.study import EXPERIMENTS, StudyOptions
 from lsscloud.options.training import TableOptions
-from lsscloud.publish.destination import strangers
+from lsscloud.publish.ownership import Document, Product, publishing
 from lsscloud.storage.files import as_text
-from lsscloud.storage.folders import Folder, failing_to
+from lsscloud.storage.folders import Folder
 from lsscloud.storage.tables import read_table
 from lsscloud.tiling.cluster import computing
 from lsscloud.tiling.progress import stage
@@ -48,6 +48,15 @@ _SHOWN = (
     "rank",
 )
 _SHOWN_VARIABLES = 10
+
+
+def _files_of(summary: Document) -> set[str]:
+    if "lsscloud_version" not in summary:
+        raise KeyError("not lsscloud's")
+    return {name for name in _FILES if name.partition(".")[0] in summary}
+
+
+_STUDY = Product("a study", _SUMMARY, _files_of)
 
 
 @dataclass(frozen=True, repr=False)
@@ -127,7 +136,9 @@ def study(
     """
     columns, design, where = split_options(options, *OPTIONS)
     wanted = _experiments(design.experiments)
-    folder = None if output is None else _free_folder(output, overwrite)
+    folder = None if output is None else Folder(output)
+    if folder is not None:
+        _STUDY.require_free(folder, overwrite, _FILES)
     sample = _thinned(read_sample(read_table(samples), columns), design)
     folds, groups = (
         folds_of(sample, design.folds, design.seed),
@@ -155,7 +166,8 @@ def study(
     }
     result = Study(tables, facts)
     if folder is not None:
-        _write(folder, result, experiments)
+        with publishing(_STUDY, folder, overwrite, _FILES) as draft:
+            _write(draft, result, experiments)
     return result
 
 
@@ -179,39 +191,15 @@ def _thinned(sample: Sample, design: StudyOptions) -> Sample:
     return sample
 
 
-def _free_folder(output: str | os.PathLike[str], overwrite: bool) -> Folder:
-    folder = Folder(output)
-    with failing_to(f"write to {folder.url}"):
-        held = strangers(folder, set())
-        # The summary is written first, so only a folder that has it holds our files.
-        if taken := _FILES.intersection(held):
-            if _SUMMARY not in held:
-                raise DestinationError(
-                    f"{folder.url} holds {min(taken)}, but no study. Give another folder."
-                )
-            if not overwrite:
-                raise DestinationError(
-                    f"{folder.url} already holds a study. Give another folder, or use --overwrite."
-                )
-        if folder.is_local:
-            folder.fs.makedirs(folder.path, exist_ok=True)
-    return folder
-
-
 def _write(folder: Folder, result: Study, experiments: Experiments) -> None:
     from lsscloud.evaluation.study_plots import draw
 
     failed = experiments.sample.failed[experiments.scored]
-    files = {_SUMMARY: json.dumps(result.to_dict(), indent=1).encode()}
     for name, table in result.tables.items():
-        files[f"{name}.csv"] = _csv(table)
+        folder.write(f"{name}.csv", _csv(table))
         if name in EXPERIMENTS:
-            files[f"{name}.png"] = draw(name, table, experiments.scores.get(name), failed)
-    with failing_to(f"write to {folder.url}"):
-        for name, content in files.items():
-            folder.write(name, content)
-        for name in (_FILES & folder.names()) - set(files):
-            folder.remove(name)
+            folder.write(f"{name}.png", draw(name, table, experiments.scores.get(name), failed))
+    folder.write(_SUMMARY, json.dumps(result.to_dict(), indent=1).encode())
 
 
 def _csv(table: pd.DataFrame) -> bytes:

@@ -1,8 +1,8 @@
 """`terrain_variables`: predictors as a lazy Dataset."""
 
 import json
-import os
 from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -17,10 +17,13 @@ from lsscloud.options.base import split_options
 from lsscloud.options.computing import ComputeOptions
 from lsscloud.options.reading import DemOptions
 from lsscloud.options.terrain import AncillaryOptions, TerrainOptions
+from lsscloud.storage.folders import Folder
+from lsscloud.storage.identity import Inputs
 from lsscloud.terrain.declarations import declarations
 from lsscloud.terrain.predictors import Predictors, halo_of, prepare
 from lsscloud.terrain.table import Basis
 from lsscloud.terrain.variables import Variable, resolve
+from lsscloud.tiling import cluster
 from lsscloud.tiling.grid import Grid, Tiling, Window
 from lsscloud.tiling.halos import LoadedTiles, Surroundings
 from lsscloud.tiling.passes import Workspace, workspace
@@ -28,6 +31,8 @@ from lsscloud.tiling.rasters import Raster
 
 # Stands in for the elevation until each task is handed its own part.
 _UNREAD = LoadedTiles([])
+#: The root attribute of a store that `write_terrain` wrote. It lists the ``variables``.
+_MARK = "lsscloud_terrain"
 
 
 def terrain_variables(
@@ -95,15 +100,25 @@ def terrain_variables(
 def write_terrain(dem: Any, out: Any, *, overwrite: bool = False, **options: Any) -> dict[str, Any]:
     """Write what `terrain_variables` gives to a Zarr store, a tile at a time, and describe it."""
     from lsscloud.publish import cube
-    from lsscloud.publish.destination import default_scratch
-    from lsscloud.publish.store import MARK, staging
+    from lsscloud.publish.ownership import ZARR_ROOT, Product, publishing, zarr_paths
 
-    (chosen, layers, reading, computing), url = _parse(options), os.fspath(out)
+    terrain = Product(
+        "a store of terrain variables",
+        ZARR_ROOT,
+        lambda root: zarr_paths(root["attributes"][_MARK]["variables"]),
+    )
+    (chosen, layers, reading, computing), folder = _parse(options), Folder(out)
+    inputs = Inputs.of([layer.source for layer in declarations(layers)])
     dem = open_dem(dem, chunk=computing.chunk, **reading.given())
     grid = Grid.of(dem)
     names = resolve(chosen.variables, chosen.radii, grid)
-    computing = computing.model_copy(update={"scratch": computing.scratch or default_scratch(url)})
-    with staging(url, overwrite) as staged, workspace(grid, computing) as work:
+    with publishing(terrain, folder, overwrite) as staged, ExitStack() as stack:
+        stack.enter_context(cluster.computing(computing))
+        # Threads that write to a store are far quicker with scratch on their own disk.
+        beside = staged.url if folder.is_local or not cluster.shares_memory() else None
+        where = {"scratch": computing.scratch or beside, "scheduler": None}
+        work = stack.enter_context(workspace(grid, computing.model_copy(update=where)))
+        stack.callback(work.scratch.discard)
         predictors = _prepared(work, dem.data, names, layers, chosen)
         record = {
             "version": __version__,
@@ -113,11 +128,11 @@ def write_terrain(dem: Any, out: Any, *, overwrite: bool = False, **options: Any
             "layers": [layer.provenance() for layer in declarations(layers)],
         }
         variables = {v.name: cube.Variable(np.float32, v.attrs) for v in predictors.variables}
-        store = cube.Cube.create(staged, work.tiling, variables, {MARK: record})
+        store = cube.Cube.create(staged.url, work.tiling, variables, {_MARK: record})
         work.each_tile("write-variables", partial(_write, predictors, store))
-        work.scratch.discard()
+        inputs.require_unchanged()
     place = {"shape": list(grid.shape), "cell_size_m": [grid.dx, grid.dy]}
-    return {"store": redact(url), "variables": predictors.names} | place
+    return {"store": redact(folder.url), "variables": predictors.names} | place
 
 
 def _parse(options: dict[str, Any]) -> tuple[Any, ...]:

@@ -29,20 +29,24 @@ def check_destination(url, overwrite):
 def stage(parent, label):
     """A stand-in for a run, with its label in every file and one file that only it has."""
     folder = parent / f"staged-{label}"
-    cube = ["zarr.json", "elevation/c/0/0", f"elevation/c/0/{label}"]
+    cube = ["zarr.json", "elevation/c/0/0", f"elevation/c/0/{label}", "x/c", "y/c", "spatial_ref/c"]
     for name in ["slope_units.parquet", *(f"susceptibility.zarr/{part}" for part in cube)]:
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(label)
-    (folder / "item.json").write_text(json.dumps({"properties": {"lsscloud:label": label}}))
+    properties = {"lsscloud:format_version": 1, "label": label, "cube:variables": ["elevation"]}
+    assets = {
+        name: {"href": f"./{name}"} for name in ("slope_units.parquet", "susceptibility.zarr")
+    }
+    (folder / "item.json").write_text(json.dumps({"properties": properties, "assets": assets}))
     return str(folder)
 
 
 def label_of(url):
     """The label of the run that a reader finds, which must be whole and unmixed."""
     folder = Folder(locate_run(url))
-    label = folder.read_json("item.json")["properties"]["lsscloud:label"]
+    label = folder.read_json("item.json")["properties"]["label"]
     names = [name for name in folder.files() if not name.startswith((".", "item.json"))]
-    assert [folder.read(name).decode() for name in names] == [label] * 4
+    assert [folder.read(name).decode() for name in names] == [label] * 7
     return label
 
 
@@ -64,7 +68,7 @@ def test_a_finished_run_is_replaced_only_on_request(out, tmp_path):
     assert label_of(out) == "old"
     publish(stage(tmp_path, "new"), out, True, move=True)
     assert label_of(out) == "new"
-    assert len(Folder(out).files()) == 5
+    assert len(Folder(out).files()) == 8
     assert not list(tmp_path.glob("staged-*"))
     publish(out, str(tmp_path / "copy"), False, move=False)
     assert label_of(tmp_path / "copy") == label_of(out) == "new"
@@ -73,7 +77,7 @@ def test_a_finished_run_is_replaced_only_on_request(out, tmp_path):
 @pytest.mark.parametrize("name", ["thesis.docx", "report.html", "item.json"])
 def test_other_files_are_refused_even_with_overwrite(name, tmp_path):
     (tmp_path / name).write_text("mine")
-    with pytest.raises(DestinationError, match=f"not part of a run: {name}"):
+    with pytest.raises(DestinationError, match=f"not part of a finished run: {name}"):
         check_destination(str(tmp_path), True)
     with pytest.raises(DestinationError, match="is a file"):
         check_destination(str(tmp_path / name), True)
@@ -110,11 +114,11 @@ def test_a_failure_at_any_step_of_an_overwrite_leaves_a_whole_run(tmp_path, monk
         publish(stage(tmp_path, "old"), out, False, move=True)
 
         def failing(action, steps=steps, failing_step=failing_step):
-            def step(folder, *arguments):
+            def step(folder, *arguments, **options):
                 # From then on nothing works, not even tidying up, as after a kill.
                 if lease.LOCK not in str(arguments[:1]) and next(steps) >= failing_step:
                     raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
-                action(folder, *arguments)
+                action(folder, *arguments, **options)
 
             return step
 

@@ -21,7 +21,6 @@ import lsscloud
 from lsscloud import map_susceptibility, open_run, run_pipeline
 from lsscloud.errors import ClusterError, DestinationError
 from lsscloud.publish import lease
-from lsscloud.storage.folders import Folder
 from lsscloud.tiling.scratch import StoredScratch
 from tests.rasters import four_tiles, stac_item, write_collection
 from tests.servers import HOST, FileServer, free_ports, program, serving, wait_until
@@ -122,11 +121,12 @@ def test_a_lost_or_corrupt_scratch_chunk_is_made_again(
 
 
 def test_scratch_that_outlived_its_publication_is_cleared_next_time(declare, tmp_path, monkeypatch):
-    def dying(folder):
-        raise Killed
+    def dying(plan, out, lease, *resumed):
+        if not resumed:
+            raise Killed
 
     with monkeypatch.context() as patch:
-        patch.setattr(Folder, "clear", dying)
+        patch.setattr("lsscloud.workflow.mapping.clear_scratch", dying)
         with pytest.raises(Killed):
             run_pipeline(declare())
     run_pipeline(declare())
@@ -171,6 +171,7 @@ def test_a_full_disk_leaves_the_earlier_run_whole(full_at, declare, tiles, tmp_p
             (LocalFileSystem, "get_file"),
             (LocalFileSystem, "open"),
             (os, "link"),
+            (os, "replace"),
         ):
             patch.setattr(owner, name, filling(getattr(owner, name)))
         with pytest.raises(DestinationError, match="No space left"):

@@ -88,7 +88,7 @@ def test_a_study_replaces_only_a_study_and_only_when_asked(rows, tmp_path):
     left = {path.name for path in tmp_path.iterdir()}
     assert left == {"notes.txt", "study.json", "importance.csv", "importance.png"}
     (tmp_path / "study.json").unlink()
-    with pytest.raises(DestinationError, match="but no study"):
+    with pytest.raises(DestinationError, match="not part of a study: importance"):
         lsscloud.study(rows, tmp_path, overwrite=True)
 
 
