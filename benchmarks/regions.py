@@ -62,7 +62,10 @@ class Region:
     def landslides(self) -> tuple[np.ndarray, np.ndarray]:
         """The row and column at which each landslide on mapped land began."""
         found = read_inventory(
-            self.folder / "landslides.gpkg", Tiling.of(self.grid), self.elevation, InventoryOptions()
+            self.folder / "landslides.gpkg",
+            Tiling.of(self.grid),
+            self.elevation,
+            InventoryOptions(),
         )
         count = found.per_cell * self.mapped[found.rows, found.columns]
         return found.rows.repeat(count), found.columns.repeat(count)
@@ -74,7 +77,7 @@ class Region:
 
 
 #: A weight is 1 for surveyed landslides on cells of 30 m or less. It is halved for coarser cells,
-#: and again for an inventory that is model-labelled, merged, patchy, or a selection of large slides.
+#: and again for an inventory that is model-labelled, merged, patchy, or only of large slides.
 REGIONS = (
     Region("ecuador-rbsf", "ecuador", 1),
     Region("colombia-arenosa", "colombia", 1),

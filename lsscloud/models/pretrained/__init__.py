@@ -1,0 +1,1 @@
+"""The pretrained model: fitted across public inventories, so that a map needs only a DEM."""
