@@ -5,7 +5,7 @@ from typing import Annotated
 from lsscloud.cli.printing import Json, Overwrite, flat, given, report
 from lsscloud.errors import redact
 from lsscloud.options.computing import ComputeOptions
-from lsscloud.options.products import SummaryOptions
+from lsscloud.options.summary import SummaryOptions
 
 
 def command(

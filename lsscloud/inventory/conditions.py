@@ -7,19 +7,21 @@ import numpy as np
 import pandas as pd
 
 from lsscloud.errors import InputError
-from lsscloud.storage.tables import find_column, matches, numbers
+from lsscloud.storage.tables import find_column, label_text, matches, numbers
 
 _CONDITION = re.compile(r"\s*(.+?)\s*(<=|>=|==|!=|<>|=|<|>)\s*([^<>=]+?)\s*")
 _ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 #: Only before another comparison: in "type = rock and soil" the word joins nothing.
 _AND = re.compile(r"\s+(?:and|&&?)\s+(?=(?:(?!\sand\s)[^<>=])+[<>=])", re.IGNORECASE)
+_MOST_LISTED = 20
 
 
 def rows_meeting(table: pd.DataFrame, condition: str, what: str) -> tuple[np.ndarray, np.ndarray]:
     """Which rows meet `condition`, and which have the values to tell.
 
     A condition is ``COLUMN OPERATOR VALUE``, or several joined by ``and``. With ``=`` and ``!=``,
-    ``a|b`` means either value. A row with an empty value meets no condition.
+    ``a|b`` means either value. A row with an empty value meets no condition. A value that no
+    row holds is refused, as a slip of typing or of decoding would otherwise pass unseen.
 
     Examples
     --------
@@ -44,8 +46,17 @@ def rows_meeting(table: pd.DataFrame, condition: str, what: str) -> tuple[np.nda
 
 def _compare(column: pd.Series, sign: str, value: str, what: str) -> np.ndarray:
     if sign not in _ORDERINGS:
-        choices = [matches(column, choice.strip(" \"'")) for choice in value.split("|")]
-        return np.any(choices, axis=0) == (sign in ("=", "=="))
+        equal = sign in ("=", "==")
+        choices = [choice.strip(" \"'") for choice in value.split("|")]
+        found = [matches(column, choice) for choice in choices]
+        for choice, rows in zip(choices, found, strict=True):
+            # "!= none" is how to ask for every row that has a value.
+            if not rows.any() and (equal or choice.casefold() != "none"):
+                raise InputError(
+                    f"{what} has no row with {choice!r} in its column {column.name!r}, which holds "
+                    f"{_listed(column)}."
+                )
+        return np.any(found, axis=0) == equal
     try:
         limit = float(value)
     except ValueError:
@@ -53,3 +64,11 @@ def _compare(column: pd.Series, sign: str, value: str, what: str) -> np.ndarray:
     values = numbers(column, what)
     # A file's single-precision 4.6 must equal the 4.6 that the user typed.
     return _ORDERINGS[sign](values, float(np.float32(limit)) if column.dtype == "f4" else limit)
+
+
+def _listed(column: pd.Series) -> str:
+    values = column.dropna().map(label_text).value_counts().index
+    text = ", ".join(f"{value!r:.60}" for value in values[:_MOST_LISTED]) or "nothing"
+    if values.size > _MOST_LISTED:
+        text += f" and {values.size - _MOST_LISTED:,} more"
+    return text if text.isascii() else f"{text}. If letters look wrong, save the file as UTF-8"

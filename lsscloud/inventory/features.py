@@ -2,7 +2,6 @@
 
 import logging
 import os
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -14,21 +13,23 @@ import pyproj
 import shapely
 
 from lsscloud.errors import InputError
+from lsscloud.inventory.coordinates import (
+    AXES,
+    DOUBTFUL_AXES,
+    WGS84,
+    coordinate_pairs,
+    read_coordinates,
+    read_wkt,
+    wkt_columns,
+)
 from lsscloud.storage import tables
 from lsscloud.storage.fetching import suffix_of
-from lsscloud.storage.vectors import read_features
+from lsscloud.storage.vectors import has_geometry, located, name_of, read_layer, repaired
 from lsscloud.tiling.grid import Grid
 
 log = logging.getLogger(__name__)
 
-_DEGREES = pyproj.CRS.from_epsg(4326)
-_TRIM = "(?:coord|coordinate|koord|utm|wgs84|dd|deg|degrees|decimal|point|pt|gps|m)*"
-#: Names of coordinate columns, the surest first.
-_AXES = (
-    ("lon|long|lng|longitude|longitud", "lat|latitude|latitud"),
-    ("x|east|easting", "y|north|northing"),
-    ("e", "n"),
-)
+_DEGREES = pyproj.CRS(WGS84)
 
 
 @dataclass(frozen=True)
@@ -42,45 +43,41 @@ class Placement:
     option: str
 
 
-def name_of(source: Any, what: str) -> str:
-    """How messages call an input: "The inventory slides.csv"."""
-    return f"The {what} {os.fspath(source)}" if _is_location(source) else f"The {what}"
-
-
 def open_features(source: Any, grid: Grid, what: str, placement: Placement) -> gpd.GeoDataFrame:
-    """Features in their own CRS; a table's row without coordinates has no geometry."""
-    name, crs = name_of(source, what), _parse_crs(placement)
-    if _is_location(source):
-        is_table = suffix_of(os.fspath(source)) in tables.TEXT_SUFFIXES + tables.WORKBOOK_SUFFIXES
-    else:
-        is_table = isinstance(source, pd.DataFrame) and not isinstance(source, gpd.GeoDataFrame)
-    if not is_table:
-        try:
-            return read_features(
-                source,
-                None,
-                what=what,
-                layer=placement.layer,
-                source_crs=crs,
-            )
-        except InputError as error:
-            remedies = {"has no CRS": "crs", "several layers": "layer"}
-            for cause, option in remedies.items():
-                if cause in str(error):
-                    raise InputError(f"{error} Or give --{placement.option}-{option}.") from None
-            raise
+    """The features that have a place, in their own CRS, with their attributes as saved.
 
-    table = tables.read_table(source, placement.layer)
-    columns, says_degrees = _coordinate_columns(table, placement.coordinates, name)
-    x, y = (tables.numbers(table[column], name) for column in columns)
-    placed = np.isfinite(x) & np.isfinite(y)
-    if not placed.any():
-        raise InputError(f"{name} is empty. Give a table with at least one pair of coordinates.")
-    if crs is None:
-        crs = _likely_crs(x[placed], y[placed], says_degrees, grid, name, placement.option)
-    points = np.where(placed, shapely.points(x, y), None)
-    table = table.drop(columns="geometry", errors="ignore")
-    return gpd.GeoDataFrame(table, geometry=points, crs=crs)
+    ``attrs`` count the others ``without_geometry``, and say if all was ``saved_as_text``.
+    """
+    name, crs = name_of(source, what), _parse_crs(placement)
+    suffix = suffix_of(os.fspath(source)) if isinstance(source, str | os.PathLike) else None
+    try:
+        if suffix in tables.TEXT_SUFFIXES + tables.WORKBOOK_SUFFIXES:
+            rows = tables.read_cells(os.fspath(source), placement.layer)
+        else:
+            rows = read_layer(source, placement.layer, name)
+        if isinstance(rows, pd.DataFrame) and not has_geometry(rows):
+            shapes, crs = _geometries(rows, crs, grid, name, placement)
+            rows = rows.rename(columns={"geometry": "geometry_input"})
+            rows = gpd.GeoDataFrame(rows, geometry=shapes)
+        features = located(rows, name, crs)
+    except InputError as error:
+        for cause, option in {"has no CRS. Save": "crs", "several layers": "layer"}.items():
+            if cause in str(error):
+                raise InputError(f"{error} Or give --{placement.option}-{option}.") from None
+        raise
+    features.attrs["saved_as_text"] = suffix in tables.TEXT_SUFFIXES
+    return features
+
+
+def leading_parts(shapes: np.ndarray, dimension: int) -> np.ndarray:
+    """Each mixed collection without its parts below `dimension`, unless it has no others."""
+    shapes, mixed = shapes.copy(), shapely.GeometryType.GEOMETRYCOLLECTION
+    for at in np.flatnonzero((shapely.get_type_id(shapes) == mixed) & ~shapely.is_empty(shapes)):
+        parts = shapely.get_parts(shapes[at])
+        dimensions = shapely.get_dimensions(parts)
+        kept = parts[dimensions >= min(dimension, dimensions.max())]
+        shapes[at] = kept[0] if kept.size == 1 else shapely.union_all(kept)
+    return shapes
 
 
 def on_grid(features: gpd.GeoDataFrame, grid: Grid, name: str, option: str) -> np.ndarray:
@@ -90,9 +87,8 @@ def on_grid(features: gpd.GeoDataFrame, grid: Grid, name: str, option: str) -> n
     """
     west, south, east, north = shapely.bounds(features.geometry.to_numpy()).T
     x, y, crs = (west + east) / 2, (south + north) / 2, features.crs
-    shapes = features.geometry.to_numpy()
-    if not crs.equals(grid.crs, ignore_axis_order=True):
-        shapes = features.geometry.to_crs(grid.crs).to_numpy()
+    is_same = crs.equals(grid.crs, ignore_axis_order=True)
+    shapes = repaired(features.geometry if is_same else features.geometry.to_crs(grid.crs))
     west, south, east, north = shapely.bounds(shapes).T
     left, bottom, right, top = grid.bounds
     touching = (west < right) & (east >= left) & (south <= top) & (north > bottom)
@@ -118,10 +114,6 @@ def on_grid(features: gpd.GeoDataFrame, grid: Grid, name: str, option: str) -> n
     raise InputError(f"{name} has nothing inside the area. {remedy}")
 
 
-def _is_location(source: Any) -> bool:
-    return isinstance(source, str | os.PathLike)
-
-
 def _parse_crs(placement: Placement) -> pyproj.CRS | None:
     try:
         return None if placement.crs is None else pyproj.CRS.from_user_input(placement.crs)
@@ -131,39 +123,37 @@ def _parse_crs(placement: Placement) -> pyproj.CRS | None:
         ) from None
 
 
-def _coordinate_columns(
-    table: pd.DataFrame, named: Sequence[str], name: str
-) -> tuple[list[Any], bool]:
-    """The x and y columns, and whether their names say that they are degrees."""
-
-    def called(axis: str) -> list[Any]:
-        pattern = re.compile(f"{_TRIM}(?:{axis}){_TRIM}")
-        return [column for column, bare in bare_names.items() if pattern.fullmatch(bare)]
-
-    # A unit may follow in brackets.
-    bare_names = {
-        column: tables.plain_name(re.split(r"[(\[（]", str(column))[0]) for column in table
-    }
-    if len(named) == 2:
-        columns = [tables.find_column(table, column, name) for column in named]
-        return columns, columns[0] in called("|".join(_AXES[0]))
-    for axes in _AXES:
-        xs, ys = map(called, axes)
-        if len(xs) == len(ys) == 1 and not named:
-            return [*xs, *ys], axes == _AXES[0]
-    raise InputError(
+def _geometries(
+    cells: pd.DataFrame, crs: Any, grid: Grid, name: str, placement: Placement
+) -> tuple[np.ndarray, Any]:
+    """A table's geometries, None where a row has none, and their CRS unless `crs` gives it."""
+    table = tables.with_numbers(cells)
+    pairs = coordinate_pairs(table, placement.coordinates, name, (*AXES, *DOUBTFUL_AXES))
+    # An outline says more than a point beside it.
+    outlines = [] if placement.coordinates else [[column] for column in wkt_columns(table)]
+    failure = None
+    for columns in [*outlines[:1], *pairs[:1]]:
+        try:
+            if len(columns) == 1:
+                shapes, stated = read_wkt(table[columns[0]], name)
+                x, y = shapely.bounds(shapes)[:, :2].T
+            else:
+                x, y, are_degrees = read_coordinates(table[columns[0]], table[columns[1]], name)
+                shapes, stated = shapely.points(x, y), _DEGREES if are_degrees else None
+            if not (placed := np.isfinite(x) & np.isfinite(y)).any():
+                raise InputError(f"{name} is empty. Give a table with coordinates in some row.")
+            known = crs or stated or _likely_crs(x[placed], y[placed], grid, name, placement.option)
+            return np.where(placed, shapes, None), known
+        except InputError as error:
+            failure = error
+    raise failure or InputError(
         f"{name} has no clear pair of coordinate columns among {', '.join(map(str, table))}. "
         "Name them with --coordinates X,Y, easting or longitude first."
     )
 
 
-def _likely_crs(
-    x: np.ndarray, y: np.ndarray, says_degrees: bool, grid: Grid, name: str, option: str
-) -> pyproj.CRS:
+def _likely_crs(x: np.ndarray, y: np.ndarray, grid: Grid, name: str, option: str) -> pyproj.CRS:
     """WGS 84 or the grid's CRS, whichever puts a table's points on the grid."""
-    are_degrees = np.median(np.abs(x)) <= 360 and np.median(np.abs(y)) <= 180
-    if says_degrees and are_degrees:
-        return _DEGREES
     for east, north in ((x, y), (y, x)):  # swapped ones are refused later, as that
         for crs in (grid.crs, _DEGREES):
             if _count_inside(east, north, crs, grid):

@@ -12,12 +12,12 @@ import shapely
 
 from lsscloud.errors import InputError
 from lsscloud.inventory.conditions import rows_meeting
-from lsscloud.inventory.features import Placement, name_of, on_grid, open_features
+from lsscloud.inventory.features import Placement, leading_parts, on_grid, open_features
 from lsscloud.inventory.ground import Ground, area_around
 from lsscloud.inventory.initiation import cells_under, initiation_cells
 from lsscloud.options.inventory import InventoryOptions
-from lsscloud.storage.tables import comparable, plain_name, says_absent
-from lsscloud.storage.vectors import read_features
+from lsscloud.storage.tables import comparable, plain_name, says_absent, with_numbers
+from lsscloud.storage.vectors import FOLDER, name_of, read_features
 from lsscloud.tiling.grid import Grid, Tiling
 from lsscloud.tiling.rasters import Raster
 from lsscloud.tiling.streaming import sample
@@ -32,6 +32,8 @@ _LABEL_NAME = re.compile(
 #: Past this many trial cells, whatever absences were found must do.
 _MOST_TRIALS = 5_000_000
 _COUNTING_TRIALS = 100_000
+#: A large landslide may hold a few later ones.
+_LEAST_FRAMED = 10
 
 
 @dataclass(frozen=True)
@@ -52,7 +54,8 @@ class Inventory:
     mapped_area: np.ndarray
     #: The exclusion layers, and the landslides that a filter left out.
     excluded: np.ndarray
-    _landslides: np.ndarray
+    #: The geometry of each landslide that passed the filters, even if it is not on the land.
+    shapes: np.ndarray
     _absence_distance_m: float
     tiling: Tiling
     _elevation: Raster
@@ -108,7 +111,7 @@ class Inventory:
         keep &= ~np.isin(rows * grid.width + columns, self.rows * grid.width + self.columns)
         rows, columns = rows[keep], columns[keep]
         centres = shapely.STRtree(shapely.points(grid.x[columns], grid.y[rows]))
-        avoided = np.concatenate([self._landslides, self.excluded])
+        avoided = np.concatenate([self.shapes, self.excluded])
         avoided = avoided[np.isfinite(shapely.bounds(avoided)).all(axis=1)]
         near = centres.query(avoided, "dwithin", self._absence_distance_m)[1]
         return np.delete(rows, near), np.delete(columns, near)
@@ -134,19 +137,25 @@ def read_inventory(
         options.inventory_crs, options.inventory_layer, options.coordinates, "inventory"
     )
     features = open_features(source, grid, "inventory", placement)
-    unplaced = features.attrs.get("without_geometry", 0) + int(features.geometry.isna().sum())
-    features = features[~features.geometry.isna()]
+    unplaced = features.attrs["without_geometry"]
+    if features.index.name == "line":
+        features = with_numbers(features)
     if set(features.geom_type) - {"Point"} == {"MultiPoint"}:
         features = features.explode()
-    shapes = on_grid(features, grid, name, "inventory")
+    shapes = leading_parts(on_grid(features, grid, name, "inventory"), dimension=1)
     present, absent = _presence(features, options, name)
-    wanted = present.copy()
+    frame = _frame(shapes) & present
+    wanted = present & ~frame
     for condition in options.where:
         wanted &= rows_meeting(features, condition, name)[0]
+    filtered, pins = present & ~frame & ~wanted, _pins(shapes, wanted)
+    wanted &= ~pins
     dropped = {
         "without coordinates": unplaced,
         "neither present nor absent": int((~present & ~absent).sum()),
-        "filtered out": int((present & ~wanted).sum()),
+        "filtered out": int(filtered.sum()),
+        "drawn around the others": int(frame.sum()),
+        "pins in an outline": int(pins.sum()),
     }
 
     mapped = None if options.mapped_area is None else _mapped_area(options.mapped_area, grid)
@@ -171,7 +180,6 @@ def read_inventory(
         listed = open_features(
             options.absences, grid, "absence layer", replace(placement, layer=None)
         )
-        listed = listed[~listed.geometry.isna()]
         where = name_of(options.absences, "absence layer")
         stable = np.concatenate([stable, on_grid(listed, grid, where, "inventory")])
     absences = _absences(stable, (rows, columns), tiling, elevation, mapped)
@@ -182,7 +190,7 @@ def read_inventory(
         mapped = area_around(down, across, grid)
     shapely.prepare(mapped)
     layers = [read_features(layer, grid.crs, what="exclusion layer") for layer in options.exclude]
-    excluded = [shapes[present & ~wanted], *(layer.geometry.to_numpy() for layer in layers)]
+    excluded = [shapes[filtered], *(layer.geometry.to_numpy() for layer in layers)]
     log.debug("%s: %s", name, describe_counts(counts))
     return Inventory(
         rows,
@@ -205,6 +213,12 @@ def _presence(features: gpd.GeoDataFrame, options: InventoryOptions, name: str) 
         present, known = rows_meeting(features, options.presence, name)
         return present, known & ~present
     filtered = plain_name(" ".join(options.where))
+    if FOLDER in features and FOLDER not in filtered:
+        for folder in filter(says_absent, features[FOLDER].dropna().unique()):
+            raise InputError(
+                f"{name} seems to keep absences in its folder {folder!r}. "
+                f'Say so with --presence "{FOLDER} != {folder}".'
+            )
     for column in features.columns:
         if _LABEL_NAME.fullmatch(plain_name(column)) and plain_name(column) not in filtered:
             values = {comparable(value) for value in features[column].dropna().unique()}
@@ -217,6 +231,24 @@ def _presence(features: gpd.GeoDataFrame, options: InventoryOptions, name: str) 
                     f'or that all are with --where "{column} != none".'
                 )
     return np.ones(len(features), bool), np.zeros(len(features), bool)
+
+
+def _frame(shapes: np.ndarray) -> np.ndarray:
+    """True for a polygon that holds most of the other features, such as a study area."""
+    areas, frame = shapely.area(shapes), np.zeros(shapes.size, bool)
+    if areas[largest := areas.argmax()] > 0:
+        shapely.prepare(shapes[largest])
+        held = shapely.contains(shapes[largest], shapes).sum() - 1
+        frame[largest] = held >= _LEAST_FRAMED and 2 * held > shapes.size
+    return frame
+
+
+def _pins(shapes: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    """True for the `wanted` points that are alone in a wanted outline, which they label."""
+    dimensions = np.where(wanted, shapely.get_dimensions(shapes), -1)
+    points = shapely.STRtree(np.where(dimensions == 0, shapes, None))
+    outline, pin = points.query(shapes[dimensions == 2], "intersects")
+    return np.isin(np.arange(shapes.size), pin[np.bincount(outline)[outline] == 1])
 
 
 def _mapped_area(source: Any, grid: Grid) -> np.ndarray:

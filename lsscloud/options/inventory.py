@@ -5,10 +5,11 @@ from typing import Annotated
 from pydantic import Field, SkipValidation
 
 from lsscloud.options.base import CommaSeparated, OneOrMany, Options
+from lsscloud.options.paths import IsPath
 from lsscloud.options.reading import Crs
 
 #: A file or URL; from Python, a GeoDataFrame too. The command line sees plain text.
-Features = Annotated[str, SkipValidation]
+Features = Annotated[str, SkipValidation, IsPath()]
 
 
 class InventoryOptions(Options):
@@ -25,8 +26,8 @@ class InventoryOptions(Options):
     absence_distance: float = Field(30.0, ge=0)
     """Metres that a drawn absence keeps from every landslide and excluded feature."""
     coordinates: Annotated[list[str], CommaSeparated] = Field(default_factory=list, max_length=2)
-    """A table's columns of easting and northing, or longitude and latitude, as X,Y."""
+    """A table's columns of easting and northing, or longitude and latitude, as X,Y; or of WKT."""
     inventory_crs: Crs | None = None
     """The CRS of an inventory that states none, or a wrong one."""
     inventory_layer: str | None = None
-    """The layer or sheet to read, where the inventory has several."""
+    """The layer, folder or sheet to read, where the inventory has several."""

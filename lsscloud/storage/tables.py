@@ -1,63 +1,103 @@
-"""Tables as people save them: CSV with any usual separator and decimal mark, xlsx and Parquet."""
+"""Tables as people save them: CSV in any usual dialect and encoding, workbooks and Parquet.
+
+chardet finds the encoding, CleverCSV the separator, and pandas and calamine the cells. The header
+and the decimal mark are found here: DuckDB's reader takes a padded title for the header, and splits
+``1,5;2,5`` at its commas.
+"""
 
 import csv
 import io
+import json
 import os
 import re
 import unicodedata
-from collections import Counter
 from contextlib import suppress
+from functools import partial
 from itertools import islice
 from typing import Any
-from zipfile import BadZipFile
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from lsscloud.errors import InputError, nearest
 from lsscloud.storage.fetching import Access, Missing, suffix_of
 
 TEXT_SUFFIXES = (".csv", ".tsv", ".txt")
-WORKBOOK_SUFFIXES = (".xlsx", ".xlsm")
+PARQUET_SUFFIXES = (".parquet", ".geoparquet", ".pq")
+WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
 
-_SEPARATORS = "\t;|,"
+#: What Excel saves text in, around the world.
+_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp874", "cp932"]
+_ENCODINGS += ["cp949", "big5", "gb18030", *(f"cp{page}" for page in range(1250, 1258))]
 #: The header is looked for among this many rows.
 _HEAD_ROWS, _HEAD_BYTES = 60, 1_000_000
-_DECODING = {"encoding": "utf-8-sig", "encoding_errors": "backslashreplace"}
 _MISSING = ["", "-", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null"]
-_ABSENT = re.compile(r"(no|non|not)[\W_]*(land)?(slide)?|absen(t|ce)|stable")
+_ABSENT = re.compile(r"(no|non|not)[\W_]*(land)?(slide)?s?|absen(t|ces?)|stable")
+_TOTAL = re.compile(
+    r"(grand|sub)?(tota(l|ls|le|ux|al|lt)|sum|summe|suma|somme|gesamt|mean|average|合计|总计|合計|итого)"
+)
 _TRUTH = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 #: For each decimal mark, what a number looks like, with or without groups of thousands.
 _NUMBERS = {
-    mark: rf"[+-]?(?:(?:[1-9]\d{{0,2}}(?:[{group} ']\d{{3}})+|\d+)(?:[{mark}]\d*)?|[{mark}]\d+)"
-    r"(?:[eE][+-]?\d+)?"
+    mark: rf"[+−-]?(?:(?:[1-9]\d{{0,2}}(?:[{group} '’]\d{{3}})+|\d+)(?:[{mark}]\d*)?|[{mark}]\d+)"
+    r"(?:[eE][+−-]?\d+)?"
     for mark, group in (".,", ",.")
 }
-_TYPOGRAPHY = str.maketrans("−’", "-'")
+_NUMBER = re.compile("|".join(_NUMBERS.values()))
 
 
 def read_table(source: Any, sheet: str | None = None) -> pd.DataFrame:
-    """A table from a path, URL or DataFrame. A text file's or a sheet's rows are indexed by line.
-
-    Titles above the header, empty rows and empty columns are left out. A column becomes numeric
-    only where every value is a number with just one reading; `numbers` explains any other.
-    """
+    """A table from a path, URL or DataFrame, with numbers where its text has them."""
     if isinstance(source, pd.DataFrame):
         return source
-    location = os.fspath(source)
+    cells = read_cells(os.fspath(source), sheet)
+    return with_numbers(cells).dropna(how="all") if cells.index.name == "line" else cells
+
+
+def read_cells(location: str, sheet: str | None = None) -> pd.DataFrame:
+    """A table's cells as they were saved. A text file's or a sheet's rows are indexed by line.
+
+    Titles above the header, totals below the data, and empty rows and columns are left out.
+    """
     suffix = suffix_of(location)
     try:
         data = Access().read(location)
-        if suffix in (".parquet", ".pq"):
-            return pd.read_parquet(io.BytesIO(data))
+        if suffix in PARQUET_SUFFIXES:
+            return _read_parquet(io.BytesIO(data))
         return _read_workbook(data, sheet) if suffix in WORKBOOK_SUFFIXES else _read_text(data)
     except Missing:
         raise InputError(f"The table {location} does not exist. Check the path.") from None
-    except (OSError, ValueError, KeyError, BadZipFile, csv.Error) as error:
+    except (OSError, ValueError, csv.Error) as error:
         raise InputError(
             f"Cannot read the table {location}: {str(error).strip().rstrip('.')}. "
-            "It must be CSV in UTF-8, xlsx or Parquet, with one row of column names."
+            "It must be CSV, a workbook or Parquet, with one row of column names."
         ) from None
+
+
+def with_numbers(table: pd.DataFrame) -> pd.DataFrame:
+    """Turn into numbers each column of text that has one reading, by itself or beside the others.
+
+    `numbers` explains why any other stayed text.
+    """
+    table = table.copy(deep=False)
+    texts = {name: _text(cells) for name, cells in table.items() if cells.dtype in ("O", "string")}
+    readings = {name: _readings(text) for name, text in texts.items()}
+    proven = {mark for found in readings.values() if len(found) == 1 for mark in found} - {""}
+    for name, found in readings.items():
+        if len(found) == 2:
+            # 1.234 is a fraction unless the file uses decimal commas; 1,234 needs evidence.
+            marks = proven or (set() if _any(texts[name], ",") else {"."})
+            found = {mark: found[mark] for mark in marks}
+        values = next(iter(found.values())) if len(found) == 1 else texts[name]
+        table[name] = values.to_numpy(zero_copy_only=False)
+    return table
+
+
+def from_arrow(table: pa.Table) -> pd.DataFrame:
+    """A data frame in which integers and truth values stay so, even where they have gaps."""
+    return _with_gaps(table.to_pandas(integer_object_nulls=True))
 
 
 def find_column(table: pd.DataFrame, name: str, what: str) -> Any:
@@ -80,26 +120,30 @@ def numbers(column: pd.Series, what: str) -> np.ndarray:
     values = pd.to_numeric(column, errors="coerce").to_numpy(float, na_value=np.nan)
     wrong = column[np.isnan(values) & column.notna().to_numpy()]
     if wrong.size:
-        worst = wrong[~wrong.astype(str).str.fullmatch("|".join(_NUMBERS.values()))]
-        line, value = next((worst if worst.size else wrong).items())
+        worst = wrong[~wrong.astype(str).str.fullmatch(_NUMBER.pattern)]
         raise InputError(
-            f"{what}, {column.index.name or 'row'} {line}: {value!r:.60} in column {column.name!r} "
-            "cannot be read as a number in just one way. Write numbers like 1234.5, "
-            "and leave unknown values empty."
+            f"{place_of(worst if worst.size else wrong, what)} cannot be read as a number in just "
+            "one way. Write numbers like 1234.5, and leave unknown values empty."
         )
     return values
+
+
+def place_of(cells: pd.Series, what: str) -> str:
+    """How a message names the first of some cells."""
+    line, value = next(cells.items())
+    return f"{what}, {cells.index.name or 'row'} {line}: {value!r:.60} in column {cells.name!r}"
 
 
 def matches(column: pd.Series, value: Any) -> np.ndarray:
     """Which rows equal `value`, whatever their letter case; 1, "1.0", true and yes are alike."""
     codes, distinct = pd.factorize(column)
     wanted = comparable(value)
-    return np.array([comparable(entry) == wanted for entry in distinct] + [False])[codes]
+    return np.array([comparable(entry) == wanted for entry in distinct.array] + [False])[codes]
 
 
 def comparable(value: Any) -> str | float:
     """A value as a number if it is one or says yes or no, and otherwise as lower-case text."""
-    text = str(value).strip().casefold()
+    text = label_text(value).casefold()
     try:
         return float(text)
     except ValueError:
@@ -118,167 +162,162 @@ def label_text(label: Any) -> str:
     return unicodedata.normalize("NFC", str(label).strip())
 
 
+def _read_parquet(file: io.BytesIO) -> pd.DataFrame:
+    from pyarrow import parquet
+
+    if b"geo" in (metadata := parquet.read_schema(file).metadata or {}):
+        import geopandas as gpd
+
+        return _with_gaps(gpd.read_parquet(file, to_pandas_kwargs={"integer_object_nulls": True}))
+    table = from_arrow(parquet.read_table(file))
+    table.attrs = json.loads(metadata.get(b"PANDAS_ATTRS", "{}"))
+    return table
+
+
+def _with_gaps(table: pd.DataFrame) -> pd.DataFrame:
+    for name, column in table.select_dtypes(object).items():
+        if pd.api.types.infer_dtype(column) in ("integer", "boolean"):
+            table[name] = pd.array(column.tolist())  # convert_dtypes would pass through floats
+    return table
+
+
 def _read_text(data: bytes) -> pd.DataFrame:
-    text = data[:_HEAD_BYTES].decode(*_DECODING.values()).replace("\r\n", "\n").replace("\r", "\n")
-    if "\0" in text:
-        raise ValueError("it is not UTF-8 text")
+    import chardet
+    import clevercsv
 
-    def head(separator: str) -> list[list[str]]:
-        rows = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
-        return list(islice(rows, _HEAD_ROWS))
-
-    def regular_rows(separator: str) -> int:
-        widths = Counter(len(row) for row in head(separator) if len(row) > 1)
-        return max(widths.values(), default=0)
-
-    # On a tie the comma loses, as it may be a decimal mark.
-    separator = max(_SEPARATORS, key=regular_rows)
-    rows = head(separator)
+    # Digits are in no language, and would drown the few words that a table has.
+    words = data.translate(bytes.maketrans(b"0123456789.", b" " * 11))
+    encoding = chardet.detect(words, max_bytes=len(data) + 1, include_encodings=_ENCODINGS)
+    if encoding["encoding"] is None:
+        raise ValueError("it is not text")
+    decoding = {"encoding": encoding["encoding"], "encoding_errors": "backslashreplace"}
+    # The corners of a WKT outline are no fields, and an apostrophe is no quote.
+    head = re.sub(r"\([-\d. ,]{12,}\)?", "()", data[:_HEAD_BYTES].decode(*decoding.values()))
+    lines = list(islice(io.StringIO(head, newline=None), _HEAD_ROWS))
+    dialect = clevercsv.Sniffer().sniff("".join(lines).replace("'", ""), delimiters="\t;|,")
+    separator = (dialect.delimiter or "\t") if dialect else ","
+    rows = list(csv.reader(lines, delimiter=separator, skipinitialspace=True))
     header = _header_row(rows)
-    # One spare column shows a row that has more fields than the header.
-    places = range(max(map(len, rows[header:])) + 1)
-
-    def parse(**options: Any) -> pd.DataFrame:
-        return pd.read_csv(
-            io.BytesIO(data),
-            sep=separator,
-            header=None,
-            skiprows=header + 1,
-            names=places,
-            index_col=False,
-            keep_default_na=False,
-            na_values=_MISSING,
-            skipinitialspace=True,
-            skip_blank_lines=False,
-            low_memory=False,
-            **_DECODING,
-            **options,
-        )
-
-    # Where the first rows prove a column's decimal mark, the parser reads it ten times as fast.
-    fits = [list(_readings(cells)) for _, cells in parse(dtype=object, nrows=_HEAD_ROWS).items()]
-    mark = "," if [","] in fits else "."
-    table = parse(decimal=mark, dtype={at: object for at in places if fits[at] != [mark]})
-    spilt = table.iloc[:, len(rows[header]) :].notna().any(axis=1)
-    if spilt.any():
+    cells = pd.read_csv(
+        io.BytesIO(data),
+        sep=separator,
+        skiprows=header + 1,
+        # One spare column shows a row that has more fields than the header.
+        names=range(max(map(len, rows[header:])) + 1),
+        index_col=False,
+        dtype="string[pyarrow]",
+        keep_default_na=False,
+        na_values=[""],
+        skipinitialspace=True,
+        skip_blank_lines=False,
+        **decoding,
+    )
+    if (spilt := cells.iloc[:, len(rows[header]) :].notna().any(axis=1)).any():
         raise ValueError(f"line {spilt.idxmax() + header + 2} has more fields than the header")
-    return _with_numbers(_named(table, rows[header], header), mark)
+    return _named(cells, rows[header], header)
 
 
 def _read_workbook(data: bytes, sheet: str | None) -> pd.DataFrame:
-    with pd.ExcelFile(io.BytesIO(data), engine="openpyxl") as book:
-        visible = [page.title for page in book.book.worksheets if page.sheet_state == "visible"]
-        if sheet is not None and sheet not in book.sheet_names:
-            raise ValueError(f"it has no sheet {sheet!r}. {nearest(sheet, visible)}")
-        sheets = book.parse(
-            visible if sheet is None else [sheet],
-            header=None,
-            dtype=object,
-            keep_default_na=False,
-            na_values=_MISSING,
-        )
+    from python_calamine import CalamineError, SheetVisibleEnum
+
+    try:
+        book = pd.ExcelFile(io.BytesIO(data), engine="calamine")
+    except CalamineError as error:
+        raise ValueError(error) from None
+    shown = SheetVisibleEnum.Visible
+    visible = [page.name for page in book.book.sheets_metadata if page.visible == shown]
+    if sheet is not None and sheet not in book.sheet_names:
+        raise ValueError(f"it has no sheet {sheet!r}. {nearest(sheet, visible)}")
+    wanted = [name for name in book.sheet_names if name == sheet or (not sheet and name in visible)]
+    sheets = book.parse(wanted, header=None, dtype=object, keep_default_na=False, na_values=[""])
     # A cover page or notes are not a table.
-    tables = [name for name, cells in sheets.items() if (cells.count(axis=1) > 1).sum() > 1]
-    if len(tables) > 1:
-        with_numbers = (name for name in tables if _numeric_columns(sheets[name]) > 1)
-        tables = list(with_numbers) or tables
-    if len(tables) != 1:
+    tables = [name for name, cells in sheets.items() if cells.count(axis=1).gt(1).sum() > 1]
+    heads = {name: sheets[name].head(_HEAD_ROWS).astype("string").fillna("") for name in tables}
+    numeric = (name for name in tables if (heads[name].map(_is_figure).sum() > 1).sum() > 1)
+    if len(tables := list(numeric) or tables) != 1:
         raise ValueError(
             f"the sheets {', '.join(tables)} each hold a table. Save one of them by itself, "
-            "or name an inventory's with --inventory-layer"
+            "or name it with --inventory-layer or --features-layer"
             if tables
             else "no sheet holds a table"
         )
-    cells = sheets[tables[0]]
-    rows = cells.head(_HEAD_ROWS).map(lambda cell: "" if pd.isna(cell) else str(cell))
-    header = _header_row(rows.to_numpy().tolist())
-    body = cells.iloc[header + 1 :].reset_index(drop=True)
-    return _with_numbers(_named(body, rows.iloc[header].tolist(), header), ".")
+    rows = heads[tables[0]].to_numpy().tolist()
+    header = _header_row(rows)
+    return _named(sheets[tables[0]].iloc[header + 1 :], rows[header], header).convert_dtypes()
 
 
-def _numeric_columns(cells: pd.DataFrame) -> int:
-    head = cells.head(_HEAD_ROWS).apply(pd.to_numeric, errors="coerce")
-    return int((head.count() > 1).sum())
+def _is_figure(cell: str) -> bool:
+    return bool(_NUMBER.fullmatch(cell.strip()) or re.search(r"\d\s*[°º]", cell))
 
 
 def _header_row(rows: list[list[str]]) -> int:
     """The fullest row of names above the first full row that has numbers."""
-    filled = [[cell.strip() for cell in row if cell.strip()] for row in rows]
-    widest = max(map(len, filled), default=0)
-    if not widest:
+    filled = [[cell for cell in row if cell.strip()] for row in rows]
+    if not (widest := max(map(len, filled), default=0)):
         raise ValueError("it is empty")
-    number = re.compile("|".join(_NUMBERS.values()))
-    numeric = [sum(bool(number.fullmatch(cell)) for cell in row) for row in filled]
-    is_data = (
-        count > 1 and 2 * len(row) > widest for row, count in zip(filled, numeric, strict=True)
-    )
-    first_data = next((index for index, found in enumerate(is_data) if found), None)
-    if first_data is None:
-        return max(range(len(rows)), key=lambda index: len(filled[index]))
-    header = max(range(first_data), key=lambda index: len(filled[index]), default=None)
-    if header is None or len(filled[header]) < 2:
+    is_data = [sum(map(_is_figure, row)) > 1 and 2 * len(row) > widest for row in filled]
+    above = [len(row) for row in filled[: [*is_data, True].index(True)]]
+    if any(is_data) and max(above, default=0) < 2:
         raise ValueError("no row above the data names the columns")
-    return header
+    return above.index(max(above))
 
 
 def _named(body: pd.DataFrame, names: list[str], header: int) -> pd.DataFrame:
-    """`body` under its column names, indexed by line, without blanks or repeats of the header."""
+    """`body` under its column names, indexed by line, without the rows that hold no data."""
     body = body.iloc[:, : len(names)].set_axis([name.strip() for name in names], axis=1)
     body.index = pd.RangeIndex(header + 2, header + 2 + len(body), name="line")
     # A column without a name is a data frame's saved index, or a margin.
     body = body.loc[:, body.columns != ""]
     if body.columns.has_duplicates:
         raise ValueError(f"two columns are called {body.columns[body.columns.duplicated()][0]!r}")
-    repeated = (body.iloc[:, :2] == body.columns[:2]).all(axis=1)
-    return body[~repeated].dropna(how="all")
+    repeats = [body[name].eq(name).fillna(False) for name in body.columns[:2]]
+    if (idle := np.all(repeats, axis=0) | body.isna().all(axis=1)).any():
+        body = body[~idle]
+    return body.drop(totals) if (totals := _totals(body)).size else body
 
 
-def _with_numbers(table: pd.DataFrame, parsed_with: str) -> pd.DataFrame:
-    """Turn into numbers each column that has one reading, by itself or beside the others."""
-    readings = {
-        name: _readings(column) if column.dtype == object else {parsed_with: column}
-        for name, column in table.items()
-    }
-    proven = {mark for found in readings.values() if len(found) == 1 for mark in found} - {""}
-    columns = {}
-    for name, found in readings.items():
-        if len(found) == 2:
-            # 1.234 is a fraction unless the file uses decimal commas; 1,234 needs evidence.
-            is_plain = not table[name].astype(str).str.contains(",").any()
-            marks = proven or ({"."} if is_plain else set())
-            found = {mark: found[mark] for mark in marks}
-        columns[name] = next(iter(found.values())) if len(found) == 1 else _as_text(table[name])
-    return pd.DataFrame(columns, index=table.index).dropna(how="all")
+def _totals(table: pd.DataFrame) -> pd.Index:
+    """The last rows that are called a total and are one, unlike a filling station of that name."""
+    labels = table.tail(3).map(lambda cell: bool(_TOTAL.fullmatch(plain_name(cell)))).astype(bool)
+    called = labels.index[labels.any(axis=1)]
+    if called.empty:
+        return called
+    values = with_numbers(table.mask(labels.reindex(table.index, fill_value=False)))
+    values = values.select_dtypes("number").astype(float)
+    data = values.drop(called)
+    data = data.loc[:, data.nunique() > 1]
+    adds_up = np.isclose(values.loc[called, data.columns], data.sum(), rtol=1e-3, atol=0)
+    filled = table.count(axis=1)
+    lacks_cells = filled[called] < filled.drop(called).min()
+    is_mean = np.isclose(values.loc[called, data.columns], data.mean(), rtol=1e-6, atol=0)
+    return called[adds_up.any(axis=1) | is_mean.any(axis=1) | lacks_cells]
 
 
-def _as_text(column: pd.Series) -> pd.Series:
-    text = column.astype(str).str.strip()
-    return text.where(column.notna() & ~text.isin(_MISSING))
+def _text(cells: pd.Series) -> pa.Array:
+    """Without outer spaces, and null where a cell says that it is unknown."""
+    text = pc.utf8_trim_whitespace(pa.array(cells.astype("string[pyarrow]")))
+    return pc.if_else(pc.is_in(text, pa.array(_MISSING, text.type)), None, text)
 
 
-def _readings(column: pd.Series) -> dict[str, pd.Series]:
+def _any(text: pa.Array, pattern: str) -> bool:
+    return bool(pc.any(pc.match_substring_regex(text, pattern)).as_py())
+
+
+def _fits(text: pa.Array, mark: str) -> bool:
+    return pc.all(pc.match_substring_regex(text, f"^({_NUMBERS[mark]})$"), min_count=0).as_py()
+
+
+def _readings(text: pa.Array) -> dict[str, pa.Array]:
     """The column's values under each decimal mark that fits; under "" if the mark is no matter."""
-    head = _plain(column.dropna().head(_HEAD_ROWS))
-    if head.str.fullmatch(r"0\d+").any():  # codes, whose zeros matter
+    if not _fits(text[:_HEAD_ROWS], ",") and _any(text[:_HEAD_ROWS], r"\."):
+        with suppress(pa.ArrowInvalid):  # plain fractions, the bulk of a large table
+            return {".": text.cast("f8")}
+    if _any(text, r"^0\d+$"):  # codes, whose zeros matter
         return {}
-    with suppress(ValueError, TypeError):
-        values = pd.to_numeric(column)
-        if not (values.dropna() % 1).any() and not head.str.contains(".", regex=False).any():
-            return {"": values}
-        if not head.str.fullmatch(_NUMBERS[","]).all():
-            return {".": values}
-    found = {}
-    for mark, pattern in _NUMBERS.items():
-        # The head first, which spares a column of words the rest.
-        if (
-            head.str.fullmatch(pattern).all()
-            and (text := _plain(column)).str.fullmatch(pattern).all()
-        ):
-            digits = text.str.replace(rf"[^\deE+{mark}-]", "", regex=True).str.replace(",", ".")
-            found[mark] = pd.to_numeric(digits).reindex(column.index)
-    return {"": found["."]} if len(found) == 2 and found["."].equals(found[","]) else found
-
-
-def _plain(column: pd.Series) -> pd.Series:
-    """The known values, with typographic digits, signs and spaces as ASCII."""
-    return _as_text(column).dropna().str.normalize("NFKC").str.translate(_TYPOGRAPHY)
+    text, found = pc.replace_substring(pc.utf8_normalize(text, "NFKC"), "−", "-"), {}
+    marks = ".," if _any(text, "[.,]") else "."
+    for mark in filter(partial(_fits, text), marks):
+        digits = pc.replace_substring_regex(text, rf"[^\deE{mark}-]", "")
+        is_whole = not _any(digits, r"[.,eE]|\d{19}")
+        found[mark] = pc.replace_substring(digits, ",", ".").cast("i8" if is_whole else "f8")
+    return {"": found["."]} if found and marks == "." else found

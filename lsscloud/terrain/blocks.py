@@ -8,6 +8,7 @@ import numpy as np
 
 from lsscloud.kernels import aspect
 from lsscloud.kernels.curvature import window_curvatures
+from lsscloud.kernels.exponentials import logarithm
 from lsscloud.kernels.windows import place, window_counts, window_extremes, window_moments
 from lsscloud.terrain.latitude import sine_of_latitude
 from lsscloud.terrain.neighbourhoods import Neighbourhood
@@ -86,7 +87,7 @@ class Block:
 
     @staticmethod
     def log(values: np.ndarray) -> np.ndarray:
-        return np.log(values, dtype=np.float64)
+        return logarithm(values)
 
     @property
     def specific_area(self) -> np.ndarray:

@@ -2,21 +2,19 @@
 
 import logging
 import os
-from pathlib import Path
 from typing import Any
 
 import geopandas as gpd
-import pandas as pd
 import shapely
 
-from lsscloud.errors import InputError
-from lsscloud.inventory.features import Placement, name_of, on_grid, open_features
+from lsscloud.inventory.features import Placement, on_grid, open_features
 from lsscloud.options.base import split_options
 from lsscloud.options.computing import ComputeOptions
-from lsscloud.options.products import SummaryOptions
+from lsscloud.options.summary import SummaryOptions
 from lsscloud.products.summaries import summarize_shapes
+from lsscloud.storage.feature_files import require_writable, with_exact_numbers, write_features
 from lsscloud.storage.fetching import suffix_of
-from lsscloud.storage.files import as_text, drafting_file, require_free
+from lsscloud.storage.vectors import name_of
 from lsscloud.tiling import cluster
 from lsscloud.tiling.grid import Tiling
 from lsscloud.workflow.runs import open_run
@@ -59,18 +57,14 @@ def summarize(
     """
     chosen, computing = split_options(options, SummaryOptions, ComputeOptions)
     if out is not None:
-        out = os.fspath(out)
-        if suffix_of(out) not in _WRITERS:
-            raise InputError(f"Cannot tell a format from {out}. End it in {', '.join(_WRITERS)}.")
-        require_free(out, overwrite)
+        require_writable(out := os.fspath(out), overwrite)
     run = open_run(run)
     placement = Placement(
         chosen.features_crs, chosen.features_layer, chosen.coordinates, "features"
     )
     frame = open_features(features, run.grid, "feature layer", placement)
-    if unplaced := frame.attrs.get("without_geometry", 0) + int(frame.geometry.isna().sum()):
+    if unplaced := frame.attrs["without_geometry"]:
         log.warning("%d features have no geometry or coordinates, and are left out.", unplaced)
-        frame = frame[~frame.geometry.isna()]
     shapes = on_grid(frame, run.grid, name_of(features, "feature layer"), "features")
     if chosen.buffer:
         shapes = shapely.buffer(shapes, chosen.buffer)
@@ -78,31 +72,11 @@ def summarize(
         tiling = Tiling.of(run.grid, computing.chunk)
         table = summarize_shapes(shapes, run.rasters, run.class_breaks, tiling)
 
+    saved_as_text = frame.attrs["saved_as_text"]
     taken = {name: f"{name}_input" for name in frame if str(name).lower() in table}
     frame = frame.rename(columns=taken).assign(**{name: table[name].to_numpy() for name in table})
     frame.attrs.clear()
+    result = with_exact_numbers(frame) if saved_as_text else frame
     if out is not None:
-        with drafting_file(out) as draft:
-            _WRITERS[suffix_of(out)](frame.reset_index(drop=True), draft)
-    return frame
-
-
-def _write_parquet(frame: gpd.GeoDataFrame, path: Path) -> None:
-    frame.to_parquet(path, compression="zstd", write_covering_bbox="bbox" not in frame)
-
-
-def _write_geopackage(frame: gpd.GeoDataFrame, path: Path) -> None:
-    # The user's own "fid" need be neither whole numbers nor unique.
-    key = "summary_fid" if "fid" in frame.columns.astype(str).str.lower() else "fid"
-    frame.to_file(path, driver="GPKG", use_arrow=True, layer_options={"FID": key})
-
-
-def _write_csv(frame: gpd.GeoDataFrame, path: Path) -> None:
-    table = pd.DataFrame(frame.drop(columns="geometry")).rename(columns=as_text)
-    for name in table.select_dtypes(["object", "string", "category"]):
-        table[name] = table[name].map(as_text)
-    # The mark makes Excel read it as UTF-8.
-    table.to_csv(path, index=False, encoding="utf-8-sig")
-
-
-_WRITERS = {".parquet": _write_parquet, ".gpkg": _write_geopackage, ".csv": _write_csv}
+        write_features(frame if suffix_of(out) == ".csv" else result, out)
+    return result

@@ -13,6 +13,9 @@ SAVED = {
     "titled": "Survey, 2024\nSource:,made up\n\nx,y,kind\n\n1234.5,7,flow\n,,\n-2.25,8,slide\n",
     "typed": 'x , y , kind\n"1,234.5", 7, flow \n−2.25, 8, slide\n',
     "tabs": "x\ty\t\tkind\t\n1234.5\t7\t\tflow\t\n-2.25\t8\t\tslide\t\n",
+    "totalled": "kind,x,y\nflow,1234.5,7\nslide,-2.25,8\nTOTAL:,1232.25,15\nMean,616.125,7.5\n",
+    "counted": "x,y,kind\n1234.5,7,flow\n-2.25,8,slide\n\nTotal,,2\n",
+    "old mac": "x|y|kind\r1 234.5|７|flow\r-2.25|8|slide\r",
     "indexed": ",x,y,kind\n0,1234.5,7,flow\n,x,y,kind\n1,-2.25,8,slide\n",
 }
 
@@ -66,7 +69,7 @@ def test_a_doubtful_number_is_refused_by_its_line(tmp_path, text, fault):
         ("1,2\n3,4", "utf-8", "names the columns"),
         ("x,y\n1,2\n3,5,4\n6,7", "utf-8", "line 3 has more fields"),
         ("x,x\n1,2", "utf-8", "two columns"),
-        ("x,y\n1,2", "utf-16", "UTF-8"),
+        ("\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\1\0", "latin-1", "not text"),
     ],
 )
 def test_an_unreadable_table_names_the_cause(tmp_path, text, encoding, cause):
@@ -113,3 +116,19 @@ def test_a_long_table_is_read_to_its_end(tmp_path):
 def test_a_missing_table_is_named(tmp_path):
     with pytest.raises(InputError, match=r"gone\.csv does not exist"):
         read_table(tmp_path / "gone.csv")
+
+
+def test_a_place_called_total_is_kept(tmp_path):
+    text = "name,x,y\nShell,1.5,2\nEsso,2.5,3\nTotal,1.25,4"
+    assert read_table(saved(tmp_path, text))["name"].tolist() == ["Shell", "Esso", "Total"]
+
+
+def test_a_damaged_workbook_is_refused(tmp_path):
+    (tmp_path / "book.xlsx").write_text("x,y\n1,2")
+    with pytest.raises(InputError, match="Cannot read the table"):
+        read_table(tmp_path / "book.xlsx")
+
+
+def test_apostrophes_and_commas_in_words_do_not_hide_the_separator(tmp_path):
+    text = "y;name;x\n" + "46,5;O'Neill's;8,25\n46,5;Sion, VS;8,25\n" * 9
+    assert read_table(saved(tmp_path, text)).loc[2].tolist() == [46.5, "O'Neill's", 8.25]

@@ -7,8 +7,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyproj
 
 from lsscloud.errors import InputError
+from lsscloud.inventory.coordinates import WGS84, coordinate_pairs, read_coordinates
 from lsscloud.models.training.samples import Sample
 from lsscloud.options.training import TableOptions
 from lsscloud.storage.tables import (
@@ -27,14 +29,6 @@ TABLE = "The sample table"
 #: What GIS software writes for a point that misses a raster.
 NO_DATA = -9999
 _LABELS = ("landslide", "class", "label")
-_COORDINATES = (
-    ("x", "y"),
-    ("easting", "northing"),
-    ("pointx", "pointy"),
-    ("lon", "lat"),
-    ("long", "lat"),
-    ("longitude", "latitude"),
-)
 #: Tables are often sorted by class, so a row number would predict it perfectly.
 _ROW_NUMBERS = ("id", "fid", "oid", "objectid", "index", "unnamed0", "pointid", "geometry")
 #: A column with fewer rows than this to a category names rows, not classes of them.
@@ -50,7 +44,8 @@ def read_sample(table: pd.DataFrame, options: TableOptions) -> Sample:
         twice = table.columns[table.columns.duplicated()][0]
         raise InputError(f"{TABLE} has two columns called {twice!r}. Rename or remove one.")
     label = _label_column(table, options.label)
-    coordinates = _coordinate_columns(table, label, options)
+    pairs = coordinate_pairs(table.drop(columns=label), options.coordinates or (), TABLE)
+    coordinates = [column for pair in pairs for column in pair]
     declared = [find_column(table, name, TABLE) for name in options.categorical]
     columns = _variable_columns(table, label, coordinates, declared, options.variables)
 
@@ -65,14 +60,14 @@ def read_sample(table: pd.DataFrame, options: TableOptions) -> Sample:
     values[values == NO_DATA] = np.nan
     _note_codes([name for name in columns if str(name) not in categories], table)
     failed, labelled = _outcomes(table[label], options.positive)
-    points = None
-    if coordinates:
-        points = np.column_stack([numbers(table[column], TABLE) for column in coordinates])
+    points, crs = _places(table, pairs, options)
 
     gaps = dict(zip(map(str, columns), ~np.isfinite(values), strict=True)) | {label: ~labelled}
     if points is not None:
         gaps["the coordinates"] = ~np.isfinite(points).all(axis=1)
-    sample = Sample([str(column) for column in columns], values, failed, categories, points)
+    sample = Sample(
+        [str(column) for column in columns], values, failed, categories, points, crs=crs
+    )
     return sample.take(complete_rows(gaps, failed))
 
 
@@ -109,12 +104,19 @@ def _label_column(table: pd.DataFrame, label: str | None) -> Any:
     return found[0]
 
 
-def _coordinate_columns(table: pd.DataFrame, label: Any, options: TableOptions) -> list[Any]:
-    if options.coordinates:
-        return [find_column(table, name, TABLE) for name in options.coordinates]
-    columns = {plain_name(column): column for column in table.columns if column != label}
-    pairs = ([columns[x], columns[y]] for x, y in _COORDINATES if {x, y} <= columns.keys())
-    return next(pairs, [])
+def _places(
+    table: pd.DataFrame, pairs: list[list[Any]], options: TableOptions
+) -> tuple[np.ndarray | None, str | None]:
+    """Each row's x and y, and their CRS as WKT, as far as they are known."""
+    if getattr(table, "active_geometry_name", None) and not options.coordinates:
+        points, crs = table.representative_point().bounds.to_numpy()[:, :2], table.crs
+    elif pairs:
+        x, y, are_degrees = read_coordinates(table[pairs[0][0]], table[pairs[0][1]], TABLE)
+        points, crs = np.column_stack([x, y]), WGS84 if are_degrees else table.attrs.get("crs")
+    else:
+        return None, None
+    crs = options.table_crs or crs
+    return points, pyproj.CRS(crs).to_wkt() if crs else None
 
 
 def _variable_columns(
@@ -137,6 +139,7 @@ def _variable_columns(
         if column not in declared
         and (
             plain_name(column) in _ROW_NUMBERS
+            or table[column].dtype.name == "geometry"
             or (pd.api.types.is_string_dtype(table[column].dtype) and table[column].nunique() == 1)
         )
     ]
