@@ -2,14 +2,15 @@
 
 import glob
 import posixpath
+from pathlib import PurePosixPath
 from typing import Any
 from urllib.parse import urlsplit
 
 RASTER_SUFFIXES = (
     *(".tif", ".tiff", ".asc", ".flt", ".bil", ".img", ".hgt", ".dem", ".dt0", ".dt1", ".dt2"),
-    *(".jp2", ".nc", ".sdat", ".rst", ".vrt", ".adf"),
+    *(".jp2", ".nc", ".sdat", ".rst", ".vrt", ".adf", ".xyz"),
 )
-ARCHIVE_SUFFIXES = (".zip", ".gz")
+ARCHIVE_SUFFIXES = (".zip", ".gz", ".tar", ".tgz")
 
 _HEADERS = (".hdr", ".prj")
 #: By a file's suffix, those that take its place in the names of its sidecars.
@@ -18,11 +19,12 @@ _INSTEAD = {
     ".tab": (".dat", ".map", ".id"),
     ".mif": (".mid",),
     ".gml": (".xsd",),
-    ".tif": (".tfw", ".tifw", ".wld"),
-    ".tiff": (".tfw", ".tiffw", ".wld"),
+    ".tif": (".tfw", ".tifw", ".wld", ".prj"),
+    ".tiff": (".tfw", ".tiffw", ".wld", ".prj"),
     ".jp2": (".j2w", ".wld"),
     ".png": (".pgw", ".wld"),
     ".asc": (".prj",),
+    ".xyz": (".prj",),
     ".flt": _HEADERS,
     ".dem": _HEADERS,
     ".dat": _HEADERS,
@@ -45,7 +47,7 @@ def sidecars_of(url: str) -> list[str]:
     """
     query = urlsplit(url).query if url.startswith(("http://", "https://")) else ""
     path = url.partition("?")[0] if query else url
-    stem, suffix = posixpath.splitext(path)
+    stem, suffix = posixpath.splitext(path.removesuffix(".gz"))
     kind = suffix.lower()
     names = [stem + (end.upper() if suffix.isupper() else end) for end in _INSTEAD.get(kind, ())]
     if kind in _RASTERS:
@@ -58,10 +60,12 @@ def sidecars_of(url: str) -> list[str]:
 def rasters_in(fs: Any, path: str) -> list[str]:
     """The rasters that match a pattern, or lie in a folder or else in its subfolders.
 
-    Archives count only where there is no raster, as they are often kept beside what they held.
+    XYZ text and archives count only where there is nothing better: they are often kept beside it.
     """
     if glob.has_magic(path) and not fs.isdir(path):
-        return _rasters(fs.glob(path))
+        # A folder that exists is meant as it is written, brackets and all.
+        folder = next((up for up in map(str, PurePosixPath(path).parents) if fs.isdir(up)), "")
+        return _rasters(fs.glob(glob.escape(folder) + path.removeprefix(folder)))
     return _rasters(fs.ls(path, detail=False)) or _rasters(fs.find(path))
 
 
@@ -73,5 +77,12 @@ def _rasters(paths: list[str]) -> list[str]:
         # An Esri grid is a folder of such files, of which this one stands for all.
         if not name.startswith(".") and (not name.endswith(".adf") or name == "hdr.adf")
     ]
-    rasters = [path for path in shown if names[path].endswith(RASTER_SUFFIXES)]
-    return rasters or [path for path in shown if names[path].endswith(ARCHIVE_SUFFIXES)]
+    gzipped = tuple(f"{suffix}.gz" for suffix in (*RASTER_SUFFIXES, ".tar"))
+    for suffixes in (
+        tuple({*RASTER_SUFFIXES} - {".xyz"}),
+        (".xyz",),
+        (".zip", ".tar", ".tgz", *gzipped),
+    ):
+        if found := [path for path in shown if names[path].endswith(suffixes)]:
+            return found
+    return []
