@@ -1,6 +1,9 @@
 """Marks the options whose text is a path, which a pipeline file counts from its own folder."""
 
 from dataclasses import dataclass
+from typing import Any, get_args
+
+from pydantic import BaseModel
 
 
 @dataclass(frozen=True)
@@ -11,3 +14,17 @@ class IsPath:
     words: tuple[str, ...] = ()
     #: The option takes ``[NAME=]MODEL``, where a model is a file or one that needs no training.
     is_model: bool = False
+
+
+def path_options(group: type[BaseModel]) -> dict[str, IsPath]:
+    """The options of a group that take paths. Of two marks on one, the outer counts."""
+    return {
+        name: marks[-1]
+        for name, field in group.model_fields.items()
+        if (marks := _marks([field.annotation, *field.metadata]))
+    }
+
+
+def _marks(parts: Any) -> list[IsPath]:
+    found = ([part] if isinstance(part, IsPath) else _marks(get_args(part)) for part in parts)
+    return [mark for marks in found for mark in marks]

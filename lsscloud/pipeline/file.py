@@ -4,17 +4,18 @@ import os
 import re
 import tomllib
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pydantic import ValidationError
 
 from lsscloud.dem import catalogs
 from lsscloud.dem.stac import join
-from lsscloud.errors import InputError, nearest
+from lsscloud.errors import InputError, nearest, redact
 from lsscloud.options.base import Options
 from lsscloud.options.computing import ComputeOptions
 from lsscloud.options.inventory import InventoryOptions
 from lsscloud.options.mapping import MapOptions
+from lsscloud.options.paths import IsPath, path_options
 from lsscloud.options.pipeline import (
     FORMAT_VERSION,
     FeatureOptions,
@@ -22,14 +23,21 @@ from lsscloud.options.pipeline import (
     PublishingOptions,
     SourceOptions,
 )
-from lsscloud.options.products import EvaluationOptions, SummaryOptions
+from lsscloud.options.products import EvaluationOptions
 from lsscloud.options.reading import DemOptions
 from lsscloud.options.study import StudyOptions
+from lsscloud.options.summary import SummaryOptions
 from lsscloud.options.terrain import AncillaryOptions, TerrainOptions
 from lsscloud.options.training import ModelOptions, TrainOptions
 from lsscloud.storage.fetching import Access, Missing, absolute
 
+if TYPE_CHECKING:
+    from lsscloud.models.learner import Learner
+
 Table = dict[str, Any]
+
+MAX_NESTING = 16
+_TOO_DEEP = f"nests lists or tables more than {MAX_NESTING} deep. Look for unclosed brackets."
 
 _TABLES: dict[str, tuple[type[Options], ...]] = {
     "dem": (SourceOptions, DemOptions),
@@ -47,13 +55,11 @@ _TABLES: dict[str, tuple[type[Options], ...]] = {
 _REPEATABLE = ("train", "summarize")
 #: A pipeline says these in another way: [inventory] with [evaluate], and the run's own report.
 _WITHHELD = {"map": "inventory", "evaluate": "report"}
-#: Keys whose text is a path, with the words that are not.
-_PATHS: dict[str, tuple[str, ...]] = {
-    **dict.fromkeys(("destination", "scratch", "source", "aoi", "features"), ()),
-    **dict.fromkeys(("streams", "routing_dem", "mapped_area", "exclude", "absences"), ()),
-    "model": ("morphometric",),
-    "domains": ("auto", "none"),
-    "units": ("catchments", "half-basins"),
+_UNMARKED = {
+    **dict.fromkeys(("aoi", "streams", "routing_dem"), IsPath()),
+    "model": IsPath(("morphometric",)),
+    "domains": IsPath(("auto", "none")),
+    "units": IsPath(("catchments", "half-basins")),
 }
 _AREA_NAME = re.compile(r"(?!(models|runs)$)[a-z0-9][a-z0-9_-]{0,79}")
 
@@ -81,10 +87,19 @@ def read_pipeline(location: str | os.PathLike[str], **overrides: Any) -> Pipelin
         raise InputError(f"The pipeline file {url} does not exist. Check the path.") from None
     except ValueError as error:
         raise InputError(f"The pipeline file {url} is not TOML in UTF-8: {error}.") from None
+    except RecursionError:
+        raise InputError(f"The pipeline file {url} {_TOO_DEEP}") from None
+    if _is_deeper(document, MAX_NESTING):
+        raise InputError(f"The pipeline file {url} {_TOO_DEEP}")
     try:
         return _parse(document | overrides, url)
     except InputError as error:
         raise InputError(f"In the pipeline file {url}: {error}") from None
+
+
+def _is_deeper(value: Any, levels: int) -> bool:
+    items = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return levels < 0 or any(_is_deeper(item, levels - 1) for item in items)
 
 
 def _parse(document: Table, url: str) -> Pipeline:
@@ -113,8 +128,15 @@ def _parse(document: Table, url: str) -> Pipeline:
     return Pipeline(publishing, areas, tables)
 
 
+def learner(table: Table) -> "type[Learner]":
+    """What a [[train]] table trains."""
+    from lsscloud.models.trained.learners import learner_of
+
+    return learner_of(table.get("kind"))
+
+
 def _require_consistent(tables: dict[str, Any], areas: dict[str, Any]) -> None:
-    kinds = [table.get("kind", "forest") for table in tables.get("train", [])]
+    kinds = [learner(table).kind for table in tables.get("train", [])]
     summaries = [table["name"].lower() for table in tables.get("summarize", [])]
     cluster = tables.get("cluster", {})
     faults = {
@@ -164,14 +186,17 @@ def _checked(name: str, table: Any, groups: tuple[type[Options], ...], url: str)
             if fault["type"] == "missing":
                 raise InputError(f"{key} is missing.") from None
             cause = fault["msg"].removeprefix("Value error, ").rstrip(".?")
-            raise InputError(f"{key}: {cause} (got {fault['input']!r:.80}).") from None
+            raise InputError(f"{key}: {cause} (got {redact(repr(fault['input'])):.80}).") from None
     if name == "layers":
         return {
             key: [_located_layer(layer, key, url) for layer in layers]
             for key, layers in values.items()
         }
-    return {
-        key: _located(value, key, url) if key in _PATHS else value for key, value in values.items()
+    marks = _UNMARKED | {key: mark for group in groups for key, mark in path_options(group).items()}
+    if name == "dem":
+        marks["source"] = IsPath(tuple(catalogs.files()))
+    return values | {
+        key: _located(values[key], key, marks[key], url) for key in values.keys() & marks
     }
 
 
@@ -189,20 +214,20 @@ def _advice(key: str, name: str, known: list[str]) -> str:
     return nearest(key, known) if known else "It takes none."
 
 
-def _located(value: Any, key: str, url: str) -> Any:
+def _located(value: Any, key: str, mark: IsPath, url: str) -> Any:
     """Paths count from the pipeline file, as cron's working directory could be any."""
     if isinstance(value, list):
-        return [_located(item, key, url) for item in value]
+        return [_located(item, key, mark, url) for item in value]
     if key == "aoi" and isinstance(value, tuple):
         return value
     if not isinstance(value, str) or not value.strip():
-        raise InputError(f"{key} must be a path or URL in quotes (got {value!r:.80}).")
-    is_word = value.lower() in (catalogs.files() if key == "source" else _PATHS[key])
-    return value if is_word else join(url, os.path.expanduser(value))
+        raise InputError(f"{key} must be a path or URL in quotes (got {redact(repr(value)):.80}).")
+    return value if value.lower() in mark.words else join(url, os.path.expanduser(value))
 
 
 def _located_layer(layer: Any, key: str, url: str) -> Table:
     if not isinstance(layer, dict) or not isinstance(layer.get("source"), str):
-        raise InputError(f'{key} in [layers] must be a table of NAME = "FILE" (got {layer!r:.80}).')
+        got = redact(repr(layer))
+        raise InputError(f'{key} in [layers] must be a table of NAME = "FILE" (got {got:.80}).')
     path, mark, selection = layer["source"].partition("#")
-    return layer | {"source": _located(path, "features", url) + mark + selection}
+    return layer | {"source": _located(path, key, IsPath(), url) + mark + selection}

@@ -34,7 +34,7 @@ def require_ours(folder: Folder, root: str, own: set[str]) -> None:
         document = folder.read_json(root) or {}
         if _MARK in document:
             own = own | {root, *_children(document)}
-        others = strangers(folder, own)
+        others = strangers(folder, folder.names(), own)
     if others:
         raise DestinationError(
             f"{folder.url} holds files that are damaged or of other origin: {', '.join(others)}. "

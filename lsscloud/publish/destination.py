@@ -7,7 +7,7 @@ where readers find it until the swap is done.
 import hashlib
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
 from lsscloud.errors import DestinationError, InputError
 from lsscloud.publish.layout import CUBE, ITEM
@@ -40,9 +40,10 @@ def claim(url: str, overwrite: bool) -> Iterator[Lease]:
     RUN.require_free(folder, overwrite)
     with holding(folder) as lease:
         with failing_to(f"write to {folder.url}"):
-            if (found := _whole_run(folder)) and found is not folder:
-                RUN.put(found, folder, lease, link=True)  # a swap was killed: it ends here
-        tidy(lease, _STANDBY)
+            if standbys := _standbys(folder):
+                if not _is_run(folder) and (whole := next(filter(_is_run, standbys), None)):
+                    RUN.put(whole, folder, lease, link=True)  # a swap was killed: it ends here
+                tidy(lease, _STANDBY)
         RUN.require_free(folder, overwrite)
         yield lease
 
@@ -66,23 +67,28 @@ def scratch_name(url: str) -> str:
 
 def publish(origin_url: str, url: str, overwrite: bool, *, move: bool) -> None:
     """Copy the finished run at `origin_url` to `url`. With `move`, the original then goes."""
-    origin, folder = Folder(origin_url), Folder(url)
-    if origin.url == folder.url:
-        raise DestinationError(f"The run is at {folder.url} already. Choose another destination.")
-    with claim(url, overwrite) as lease, failing_to(f"publish to {folder.url}"):
+    if (origin := Folder(origin_url)).url == Folder(url).url:
+        raise DestinationError(f"The run is at {origin.url} already. Choose another destination.")
+    with claim(url, overwrite) as lease:
+        place(origin, lease, move)
+
+
+def place(origin: Folder, lease: Lease, move: bool) -> None:
+    """`publish`, to a destination that is claimed already."""
+    folder = lease.folder
+    with failing_to(f"publish to {folder.url}"):
         if not _is_run(origin):
             raise InputError(f"{origin.url} is not a finished run: it has no {ITEM}.")
-        try:
-            if _is_run(folder):
-                RUN.put(origin, standby := folder / f"{_STANDBY}{lease.id}", lease, link=move)
-                RUN.put(standby, folder, lease, link=True)
-            else:
-                RUN.put(origin, folder, lease, link=move)
-        except BaseException:
-            with suppress(Exception):  # the first error is the one to tell
-                if _is_run(folder):
-                    tidy(lease, _STANDBY)
-            raise
+        if _is_run(folder):
+            standby = folder / f"{_STANDBY}{lease.id}"
+            try:
+                RUN.put(origin, standby, lease, link=move)
+            except BaseException:
+                standby.remove()
+                raise
+            RUN.put(standby, folder, lease, link=True)
+        else:
+            RUN.put(origin, folder, lease, link=move)
         tidy(lease, _STANDBY)
         if move:
             origin.remove()
@@ -116,6 +122,9 @@ def _is_run(folder: Folder) -> bool:
 def _whole_run(folder: Folder) -> Folder | None:
     if _is_run(folder):
         return folder
-    standbys = [folder / name for name in folder.names() if name.startswith(_STANDBY)]
     # A swap may have ended since the first look.
-    return next(filter(_is_run, [*standbys, folder]), None)
+    return next(filter(_is_run, [*_standbys(folder), folder]), None)
+
+
+def _standbys(folder: Folder) -> list[Folder]:
+    return [folder / name for name in folder.names() if name.startswith(_STANDBY)]

@@ -48,7 +48,7 @@ class Lease:
         self.folder.remove(self._name)
         while True:
             self._beat(0)
-            if not self._others():
+            if not self._others(self.folder.names()):
                 break
             self.folder.remove(self._name)
             time.sleep(random.uniform(0.01, 0.3))
@@ -59,8 +59,9 @@ class Lease:
     def confirm(self) -> None:
         """Raise unless the lease still holds. Call it before each step that a reader can see."""
         with failing_to(f"write to {self.folder.url}"):
-            is_lost = self.folder.read(self._name) is None
-            is_lost |= any(lock.get("beat") for lock in self._others().values())
+            names = self.folder.names()
+            is_lost = self._name not in names
+            is_lost |= any(lock.get("beat") for lock in self._others(names).values())
         if is_lost:
             raise DestinationError(
                 f"This run stalled, and another took over {self.folder.url}. "
@@ -74,14 +75,14 @@ class Lease:
         with suppress(DestinationError):  # it expires, and must not hide the run's own error
             self.folder.remove(self._name)
 
-    def _others(self) -> dict[str, dict]:
-        names = [name for name in self.folder.names() - {self._name} if name.startswith(LOCK)]
-        locks = {name: self.folder.read_json(name) for name in names}
+    def _others(self, names: set[str]) -> dict[str, dict]:
+        others = (name for name in names - {self._name} if name.startswith(LOCK))
+        locks = {name: self.folder.read_json(name) for name in others}
         return {name: lock for name, lock in locks.items() if lock is not None}
 
     def _outwait_others(self, deadline: float) -> None:
         first_seen: dict[str, tuple[dict, float]] = {}
-        while others := self._others():
+        while others := self._others(self.folder.names()):
             for name, lock in others.items():
                 is_near = lock.get("machine") == machine()
                 if name not in first_seen and not is_near:

@@ -56,28 +56,33 @@ class Product:
             if (name in paths or name.startswith(trees)) and not _is_aside(posixpath.basename(name))
         }
 
-    def owned(self, folder: Folder) -> set[str]:
-        """The paths in `folder` of a finished or unfinished product."""
-        listed = filter(_is_inside, (folder.read_json(JOURNAL) or {}).get(self.document, []))
-        return self.paths(folder.read_json(self.document)) | set(listed)
-
     def require_free(
         self, folder: Folder, overwrite: bool, names: Iterable[str] | None = None
-    ) -> None:
-        """Refuse a folder with other people's files: any, or only those with one of `names`."""
+    ) -> set[str]:
+        """Refuse a folder with other people's files: any, or only those with one of `names`.
+
+        Returns the paths there that are ours, of a finished or an unfinished product.
+        """
         with failing_to(f"write to {folder.url}"):
-            others = strangers(folder, self.owned(folder), names)
-            is_finished = self.paths(folder.read_json(self.document))
+            present = folder.names()
+            document, journal = (
+                folder.read_json(name) if name in present else None
+                for name in (self.document, JOURNAL)
+            )
+            finished = self.paths(document)
+            owned = finished | set(filter(_is_inside, (journal or {}).get(self.document, [])))
+            others = strangers(folder, present, owned, names)
         if others:
             raise DestinationError(
                 f"{folder.url} holds files that are not part of {self.what}: {', '.join(others)}. "
                 "They are never overwritten: move them, or choose a new or empty folder."
             )
-        if is_finished and not overwrite:
+        if finished and not overwrite:
             raise DestinationError(
                 f"{folder.url} holds {self.what}. Replace it with --overwrite, "
                 "or choose another folder."
             )
+        return owned
 
     def put(
         self, origin: Folder, target: Folder, lease: Lease, link: bool, document: bytes = b""
@@ -89,7 +94,6 @@ class Product:
         present = {path for name in files for path in (name, *map(str, Path(name).parents))}
         if missing := {path for path in paths - {self.document} if str(Path(path)) not in present}:
             raise DestinationError(f"{origin.url} has lost {min(missing)}. Make it again.")
-        self.require_free(target, True, {path.partition("/")[0] for path in paths})
         self._clear(target, lease, paths)
         # With its metadata gone first and back last, a Zarr with chunks missing cannot be opened.
         for is_late in (False, True):
@@ -111,7 +115,7 @@ class Product:
         folder.remove_if_empty()
 
     def _clear(self, folder: Folder, lease: Lease, coming: set[str]) -> None:
-        owned = self.owned(folder)
+        owned = self.require_free(folder, True, {path.partition("/")[0] for path in coming})
         lease.confirm()
         folder.write(JOURNAL, json.dumps({self.document: sorted(owned | coming)}).encode())
         first = owned & {self.document}
@@ -176,11 +180,13 @@ def tidy(lease: Lease, prefix: str) -> None:
         clear_drafts(Path(folder.path))
 
 
-def strangers(folder: Folder, owned: set[str], among: Iterable[str] | None = None) -> list[str]:
-    """The first few things in `folder` besides the paths `owned`, our leftovers and litter."""
-    if folder.is_file():
+def strangers(
+    folder: Folder, names: set[str], owned: set[str], among: Iterable[str] | None = None
+) -> list[str]:
+    """The first few of the `names` in `folder` besides `owned` paths, our leftovers and litter."""
+    if not names and folder.is_file():
         raise DestinationError(f"{folder.url} is a file. Give a new or empty folder.")
-    names, others = folder.names() - owned, []
+    names, others = names - owned, []
     if among is not None:  # a disk may not tell upper case from lower
         wanted = {name.casefold() for name in among}
         names = {name for name in names if name.casefold() in wanted}
@@ -190,7 +196,7 @@ def strangers(folder: Folder, owned: set[str], among: Iterable[str] | None = Non
             folder / name,
         )
         if inner and not (child.is_local and os.path.islink(child.path)):
-            others += [f"{name}/{other}" for other in strangers(child, inner)]
+            others += [f"{name}/{other}" for other in strangers(child, child.names(), inner)]
         # Some stores go on listing a prefix for a while after its last object has gone.
         elif folder.is_local or child.files():
             others.append(name)

@@ -58,6 +58,8 @@ class Folder:
         self.path: str = path.rstrip("/")
         self.is_local = isinstance(self.fs, LocalFileSystem)
         self.url = self.path if self.is_local else url.rstrip("/")
+        # s3fs would first ask for each file's size, which doubles the requests.
+        self._reading = {"max_concurrency": 1} if "s3" in self.fs.protocol else {}
 
     def __truediv__(self, name: str) -> "Folder":
         return Folder(f"{self.url}/{name}")
@@ -91,14 +93,15 @@ class Folder:
     def read(self, name: str) -> bytes | None:
         absent = FileNotFoundError, NotADirectoryError, IsADirectoryError
         with failing_to(f"read {self.url}/{name}", Unreadable), suppress(*absent):
-            return self.fs.cat_file(f"{self.path}/{name}")
+            return self.fs.cat_file(f"{self.path}/{name}", **self._reading)
         return None
 
     def read_many(self, names: list[str]) -> list[bytes | None]:
         if not self.fs.async_impl or not names:
             return [self.read(name) for name in names]
         whole = [None] * len(names)
-        found = self.fs.cat_ranges([f"{self.path}/{name}" for name in names], whole, whole)
+        paths = [f"{self.path}/{name}" for name in names]
+        found = self.fs.cat_ranges(paths, whole, whole, **self._reading)
         # One that failed is asked for again, alone, to raise its own error.
         return [
             self.read(name) if isinstance(data, Exception) else data

@@ -74,7 +74,7 @@ def map_susceptibility(
     with destination.claim(out, overwrite) as lease:
         plan = Plan.of(dem, options)
         with cluster.computing(plan.computing), staged_run(plan, out, lease) as staged:
-            destination.publish(staged, out, overwrite, move=True)
+            destination.place(Folder(staged), lease, move=True)
     return open_run(out)
 
 

@@ -8,9 +8,11 @@ from typing import Any
 
 from lsscloud.dem.opening import open_dem
 from lsscloud.options.computing import ComputeOptions
+from lsscloud.options.inventory import InventoryOptions
+from lsscloud.options.paths import path_options
 from lsscloud.options.reading import DemOptions
 from lsscloud.options.terrain import AncillaryOptions
-from lsscloud.pipeline.file import Pipeline, Table
+from lsscloud.pipeline.file import Pipeline, Table, learner
 from lsscloud.pipeline.fingerprint import digest, recorded
 from lsscloud.pipeline.plan import Plan
 from lsscloud.publish.destination import default_scratch
@@ -59,15 +61,17 @@ class Steps:
         pipeline, trainings = self.pipeline, {}
         layers = pipeline.table("layers")
         for table in pipeline.tables.get("train", []):
-            kind = table.get("kind", "forest")
+            kind = learner(table)
             options = self.reading | table | pipeline.table("inventory", "source")
-            options |= {} if kind == "slope-relief" else layers
+            options |= layers if kind.takes_any_variable else {}
             reading = {
                 key: value for key, value in options.items() if key in DemOptions.model_fields
             }
             provenance = open_dem(self.source, **reading).attrs["provenance"]
             content = self._landslides.digest, self._layers.digest
-            trainings[f"{kind}-{digest(provenance, recorded(options), content)}.model"] = options
+            trainings[f"{kind.kind}-{digest(provenance, recorded(options), content)}.model"] = (
+                options
+            )
         return trainings
 
     @property
@@ -174,7 +178,7 @@ class Steps:
     def _landslides(self) -> Inputs:
         inventory = self.pipeline.table("inventory")
         return Inputs.of(
-            [inventory.get(key) for key in ("source", "mapped_area", "exclude", "absences")]
+            [inventory.get(key) for key in ("source", *path_options(InventoryOptions))]
         )
 
     @cached_property

@@ -203,7 +203,7 @@ def test_keys_that_cannot_delete_are_refused_at_once(store, bucket, monkeypatch)
 
 def test_the_wait_for_a_lease_ends(tmp_path, monkeypatch):
     monkeypatch.setattr(lease, "EXPIRY_S", 0.1)
-    monkeypatch.setattr(lease.Lease, "_others", lambda self: {f"{lease.LOCK}{os.urandom(4)}": {}})
+    monkeypatch.setattr(lease.Lease, "_others", lambda *_: {f"{lease.LOCK}{os.urandom(4)}": {}})
     with pytest.raises(DestinationError, match="Another run"):
         check_destination(str(tmp_path), False)
 

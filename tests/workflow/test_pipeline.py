@@ -159,6 +159,8 @@ def test_a_dry_run_describes_the_job_and_writes_nothing(declare, tmp_path, capsy
         (f'{PLAIN}[areas]\n"../up" = [0, 0, 1, 1]', "an area's name"),
         (f"format_version = 2\n{PLAIN}[novelty]", "format_version is 2.*Upgrade"),
         ('[dem]\nsource = "dem.tif"', "destination in the top level is missing"),
+        pytest.param(f"{PLAIN}aoi = {'[' * 9999}{']' * 9999}", "more than 16 deep", id="lists"),
+        pytest.param(f"{PLAIN}aoi{'.a' * 2000} = 1", "more than 16 deep", id="tables"),
         ("destination = maps", "not TOML.*line 1"),
     ],
 )
