@@ -8,14 +8,15 @@ import json
 import tempfile
 import uuid
 import weakref
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Protocol
 
 import numpy as np
 import xxhash
 from numcodecs import blosc
 
-from lsscloud.errors import ScratchError
+from lsscloud.errors import DestinationError, ScratchError
 from lsscloud.storage.folders import DRAFT, Folder, failing_to
 
 Record = dict[str, np.ndarray]
@@ -111,8 +112,13 @@ class StoredScratch:
             self._require_held()
             self._folder.remove(folder)
 
-    def _using(self) -> AbstractContextManager[None]:
-        return failing_to(f"use the scratch store {self.url} (--scratch chooses another)")
+    @contextmanager
+    def _using(self) -> Iterator[None]:
+        try:
+            with failing_to(f"read {self.url}"):
+                yield
+        except DestinationError as error:
+            raise DestinationError(f"{error} This is scratch, which --scratch moves.") from None
 
     def _require_held(self) -> None:
         """Stop a run that has stalled before it deletes, or goes on with, its successor's work."""

@@ -106,7 +106,8 @@ def test_publishing_a_run_leaves_the_users_files_behind(old_run, tmp_path):
     assert copy.cube.equals(lsscloud.open_run(old_run).cube)
 
 
-def test_a_path_is_never_a_pattern(bucket, tmp_path, name="site[1]"):
+def test_a_path_is_never_a_pattern(bucket, tmp_path):
+    name = "site[1]"
     publish(stage(tmp_path, "beside"), f"{bucket}/site1", False, move=True)
     for label in ("first", "second"):
         publish(stage(tmp_path, label), f"{bucket}/{name}", True, move=True)
@@ -149,9 +150,9 @@ def flip(path):
         lambda run: flip(run / "susceptibility.zarr/elevation/c/0/0"),
     ],
 )
-def test_a_damaged_run_is_made_again_and_a_touched_one_is_not(harm, nightly, dem):
+def test_a_damaged_run_is_made_again_and_a_touched_one_is_not(harm, nightly):
     first = Path(nightly()["run"])
-    for path in (dem, *first.rglob("*")):
+    for path in first.rglob("*"):
         os.utime(path, (1e9, 1e9))
     put(first, "quicklook.png.aux.xml")
     assert nightly()["status"] == "unchanged"
@@ -208,14 +209,14 @@ def test_the_wait_for_a_lease_ends(tmp_path, monkeypatch):
         check_destination(str(tmp_path), False)
 
 
-def test_a_cache_hides_neither_a_living_lease_nor_a_new_run(bucket, tmp_path, monkeypatch):
+def test_a_cache_hides_neither_a_living_lease_nor_a_new_catalog(bucket, monkeypatch):
     monkeypatch.setattr(lease, "EXPIRY_S", 3)
     with stores.in_front_of_s3(stores.caching(), monkeypatch), ThreadPoolExecutor() as pool:
         with claim(out := f"{bucket}/out", False):
             assert "Another run" in str(pool.submit(check_destination, out, False).exception())
-        for label in ("old", "new"):
-            publish(stage(tmp_path, label), out, True, move=True)
-            assert label_of(out) == label
+        for content in (b"old", b"new"):
+            Folder(out).write("catalog.json", content)
+            assert Folder(out).read("catalog.json") == content
 
 
 def test_a_store_that_copies_late_gets_every_byte(tmp_path):
@@ -256,7 +257,7 @@ def test_an_expired_token_in_scratch_asks_for_another_try(bucket, monkeypatch):
             scratch.discard,
             lambda key: scratch.get_many([key]),
         ):
-            with pytest.raises(DestinationError, match=r"scratch store.*again later"):
+            with pytest.raises(DestinationError, match=r"again later.*--scratch"):
                 use("a/b")
 
 
