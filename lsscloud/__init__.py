@@ -7,9 +7,16 @@ __version__ = "0.3.0"
 
 # Imported on first use, so that the command line starts without the scientific stack.
 _HOMES = {
+    "ClassRule": "layers.classes",
     "InputError": "errors",
+    "Key": "layers.protocol",
+    "Layer": "layers.protocol",
     "LsscloudError": "errors",
+    "Model": "models.protocol",
+    "Producer": "layers.protocol",
+    "Product": "layers.protocol",
     "Run": "workflow.runs",
+    "Site": "layers.protocol",
     "catalogs": "dem.catalogs",
     "demo": "workflow.demo",
     "evaluate": "workflow.evaluating",
