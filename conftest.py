@@ -1,12 +1,15 @@
 """Settings and fixtures for the whole suite. Nothing here may reach beyond loopback."""
 
 import os
+import tempfile
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 
+_CACHE = tempfile.TemporaryDirectory(prefix="lsscloud-tests-")
 os.environ.update(
+    XDG_CACHE_HOME=_CACHE.name,
     AWS_EC2_METADATA_DISABLED="true",
     CPL_AWS_AUTODETECT_EC2="NO",
     PROJ_NETWORK="OFF",

@@ -57,6 +57,7 @@ def made_up_run():
         stream_buffer=15,
         inventory=points(*landslides()),
         mapped_area=MAPPED,
+        show_landslides=True,
         title=TITLE,
         chunk=64,
     )

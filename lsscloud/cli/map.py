@@ -50,12 +50,15 @@ def report_run(run: Any, start: float, as_json: bool) -> None:
         f"in {seconds:.1f} s ({width:,} × {height:,} cells of {max(summary['cell_size_m']):.3g} m, "
         f"{summary['crs']})."
     ]
-    for kind, classes in run.item["properties"]["lsscloud:classes"].items():
+    for name, scored in run.contents.maps.items():
         lines.append(
-            f"  {kind}: {summary['assessed_fraction'][kind]:.0%} of the land assessed, "
-            f"{sum(classes['area_km2'][3:5]):,.1f} km² high or very high"
+            f"  {name}: {summary['assessed_fraction'][name]:.0%} of the land assessed, "
+            f"{sum(scored.area_km2[3:5]):,.1f} km² high or very high"
         )
-        if outside := summary["outside_applicability"].get(kind):
+        if outside := summary["outside_applicability"].get(name):
             lines[-1] += f"; {outside:.1%} is unlike its training ground and cannot be trusted"
+    for name, share in summary["cautions"].items():
+        if share:
+            lines.append(f"  {name}: no score can be trusted on {share:.1%} of the land")
     lines += [f"Run:    {run.url}", f"Report: {run.url}/report.html"]
     report({"run": run.url, "seconds": round(seconds, 2), **summary}, "\n".join(lines), as_json)

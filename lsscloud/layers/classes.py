@@ -1,6 +1,5 @@
 """Five classes from very low to very high, and a sixth for ground that was not assessed."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,14 +7,18 @@ import numpy as np
 
 NAMES = ("very low", "low", "moderate", "high", "very high", "not assessed")
 NOT_ASSESSED = len(NAMES) - 1
+HIGH = NAMES.index("high")
+#: In a class layer a class is its index in `NAMES` plus one, and this is no land.
+NO_LAND = 0
 #: The share of the landslides in each class from "low", together with the classes above it.
 LANDSLIDE_SHARES = (0.98, 0.9, 0.75, 0.5)
 #: The same of the ground that scores above 0. With plains counted, adding some to a map would
 #: raise the class of every hill, until the least score were "very high".
 AREA_SHARES = (0.75, 0.5, 0.25, 0.1)
 
-#: Breaks that are chosen after mapping are multiples of this, which a float32 holds exactly.
-_STEP = 1 / 1024
+#: Breaks that are chosen after mapping are multiples of one step, which a float32 holds exactly.
+STEPS = 1024
+_STEP = 1 / STEPS
 M2_PER_KM2 = 1e6
 
 
@@ -37,6 +40,19 @@ class ClassRule:
         """The same breaks on every map."""
         return cls(basis, lowest=tuple(breaks), highest=tuple(breaks))
 
+    def breaks(
+        self, counts: np.ndarray, at_landslides: np.ndarray | None = None
+    ) -> tuple[list[float], str]:
+        """The breaks and their basis, from the map's `count_scores` and any landslides' scores."""
+        found, basis = None, "landslides"
+        if self.follows_inventory and at_landslides is not None:
+            found = breaks_at_landslides(at_landslides)
+        if found is None:
+            reaching = np.cumsum(counts[:0:-1])[::-1]
+            steps = 1 + np.searchsorted(-reaching, -reaching[0] * np.array(self.shares))
+            found, basis = (steps * _STEP).tolist(), self.basis
+        return np.clip(found, self.lowest, self.highest).tolist(), basis
+
 
 BY_AREA = ClassRule("area", follows_inventory=True)
 
@@ -55,9 +71,18 @@ def classify(scores: np.ndarray, breaks: Any) -> np.ndarray:
     return classes
 
 
-def trained_breaks(provenance: Mapping[str, Any]) -> list[float] | None:
-    """The breaks that a model brings with it."""
-    return (provenance.get("class_breaks") or {}).get("scores")
+def class_codes(scores: np.ndarray, breaks: Any, land: np.ndarray) -> np.ndarray:
+    """The cells of a class layer."""
+    return (classify(scores, breaks) + 1) * land
+
+
+def count_scores(scores: np.ndarray) -> np.ndarray:
+    """How many scores lie in each step from 0, the last of which holds those of 1."""
+    from lsscloud.kernels.zonal import count_steps
+
+    counts = np.zeros(STEPS + 2, np.int64)
+    count_steps(scores.reshape(-1), STEPS, counts)
+    return counts[:-1]
 
 
 def breaks_at_landslides(scores: np.ndarray) -> list[float] | None:
@@ -69,48 +94,24 @@ def breaks_at_landslides(scores: np.ndarray) -> list[float] | None:
     return (np.maximum(limits // _STEP, 1) * _STEP).astype(float).tolist()
 
 
-def count_scores(scores: np.ndarray, provenance: Mapping[str, Any]) -> np.ndarray:
-    """How many cells are assessed, then how many reach each score that may become a break."""
-    positive = np.sort(scores[scores > 0])
-    assessed, cuts = np.count_nonzero(scores >= 0), _candidates(provenance)
-    reaching = positive.size - np.searchsorted(positive, cuts)
-    return np.append(assessed, np.where(cuts > 0, reaching, assessed))
+def class_of_units(cells: np.ndarray) -> np.ndarray:
+    """The class code of each unit, from its ``cells[unit, index in NAMES]``.
 
+    It is the highest class that a quarter of the assessed cells reach, as one steep cell should
+    not condemn a hillside. A unit that is mostly unknown is never low or very low.
 
-def class_tables(
-    counts: Mapping[str, np.ndarray],
-    land_cells: int,
-    cell_area_m2: float,
-    models: Mapping[str, Mapping[str, Any]],
-    evaluation: Mapping[str, Any] | None = None,
-) -> dict[str, dict[str, Any]]:
-    """For each model, its `breaks`, their `basis`, and the `area_km2` of each class in `names`.
-
-    `counts` are each model's `count_scores`, summed over the whole map.
+    Examples
+    --------
+    >>> class_of_units(np.array([[7, 0, 0, 0, 1, 0], [5, 1, 0, 1, 1, 0], [1, 0, 0, 0, 0, 7]]))
+    array([1, 4, 6], dtype=uint8)
     """
-    tables = {}
-    for kind, provenance in models.items():
-        assessed, reaching, cuts = counts[kind][0], counts[kind][1:], _candidates(provenance)
-        by_landslides = evaluation and evaluation["models"][kind]["classes"]
-        if breaks := trained_breaks(provenance):
-            held_out = provenance["class_breaks"].get("landslide_shares")
-            basis = "held-out landslides" if held_out else "equal steps"
-        elif by_landslides:
-            breaks, basis = by_landslides["breaks"], "landslides"
-        else:
-            first = np.searchsorted(-reaching, -reaching[0] * np.array(AREA_SHARES))
-            breaks, basis = cuts[np.minimum(first, cuts.size - 1)].tolist(), "area"
-        above = reaching[np.searchsorted(cuts, np.asarray(breaks, np.float32))]
-        cells = np.append(-np.diff([assessed, *above, 0]), land_cells - assessed)
-        tables[kind] = {
-            "names": list(NAMES),
-            "basis": basis,
-            "breaks": list(breaks),
-            "area_km2": (cells * cell_area_m2 / M2_PER_KM2).tolist(),
-        }
-    return tables
+    reaching = np.cumsum(cells[:, NOT_ASSESSED - 1 :: -1], axis=1)[:, ::-1]
+    assessed = reaching[:, :1]
+    index = (4 * reaching[:, 1:] >= np.maximum(assessed, 1)).sum(axis=1)
+    unknown = (index < NAMES.index("moderate")) & (cells[:, NOT_ASSESSED] > assessed[:, 0])
+    return np.where(unknown, NOT_ASSESSED, index).astype(np.uint8) + 1
 
 
-def _candidates(provenance: Mapping[str, Any]) -> np.ndarray:
-    # Never 0, so that flat ground is very low however much of it there is.
-    return np.asarray(trained_breaks(provenance) or np.arange(1, 1 / _STEP + 1) * _STEP, np.float32)
+def trained_breaks(provenance: Any) -> list[float] | None:
+    """The breaks that a model brings with it."""
+    return (provenance.get("class_breaks") or {}).get("scores")

@@ -6,12 +6,15 @@ and every product follow from these declarations. Nothing downstream knows a pro
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, Literal, NamedTuple
 
+import numpy as np
+
 from lsscloud.layers.classes import ClassRule
-from lsscloud.tiling.grid import Grid
+from lsscloud.tiling.grid import Grid, Window
 from lsscloud.tiling.passes import Workspace
 from lsscloud.tiling.rasters import ScratchRaster
 
@@ -19,13 +22,15 @@ from lsscloud.tiling.rasters import ScratchRaster
 #:
 #: ``score``
 #:     From 0 to 1, with NaN for not assessed. It is cut into ``class_<producer>``.
+#: ``classes``
+#:     That layer, which a run adds by itself.
 #: ``applicability``
 #:     0 where its producer's score rests on no experience, else 1.
 #: ``caution``
 #:     1 where no score can be trusted, such as on filled voids.
 #: ``cover``
 #:     1 where there is no land to assess, such as on water.
-Role = Literal["score", "applicability", "caution", "cover"]
+Role = Literal["score", "classes", "applicability", "caution", "cover"]
 
 
 class Key(NamedTuple):
@@ -63,7 +68,7 @@ class Site:
 
     work: Workspace
     needed: Mapping[str, Any]
-    #: Those of its own values that anything reads, each with the widest halo of its readers.
+    #: Every value that anything in the job reads, with the widest halo of its readers.
     wanted: Mapping[str, int]
 
     def __getitem__(self, name: str) -> Any:
@@ -73,12 +78,28 @@ class Site:
         """A raster in scratch for the value `name`, laid out for the halos of its readers."""
         return self.work.raster(name, dtype, fill, self.wanted.get(name, 0))
 
+    def stored(
+        self,
+        name: str,
+        cells_of: Callable[[Window], np.ndarray],
+        dtype: Any = "float32",
+        fill: float = math.nan,
+    ) -> ScratchRaster:
+        """Such a raster, filled by one pass that calls ``cells_of(tile)``."""
+        raster = self.raster(name, dtype, fill)
+        self.work.each_tile(f"compute-{name}", partial(_store, raster, cells_of))
+        return raster
+
+
+def _store(raster: ScratchRaster, cells_of: Callable[[Window], np.ndarray], tile: Window) -> None:
+    raster.write(tile, cells_of(tile))
+
 
 @dataclass(frozen=True)
 class Product:
     """What a producer returns."""
 
-    #: By name. A layer's value is a `Raster`, of which whole tiles are read.
+    #: By name. A layer's value is a `Raster`, which may be read more than once.
     values: Mapping[str, Any]
     #: What the STAC item records of the work, as JSON. It is published.
     facts: Mapping[str, Any] = field(default_factory=dict)
@@ -95,6 +116,8 @@ class Producer(ABC):
     description = ""
     #: The names of its values, besides its `layers`.
     gives: tuple[str, ...] = ()
+    #: The options of `map` that it obeys. One that no running producer obeys is refused.
+    obeys: tuple[str, ...] = ()
 
     @property
     def label(self) -> str:
@@ -115,6 +138,11 @@ class Producer(ABC):
     def settings(self) -> Any:
         """As JSON, all else that its values depend on, for the fingerprint."""
         return None
+
+    @property
+    def ancillary(self) -> Collection[str]:
+        """The variables that it takes from the user's ancillary layers."""
+        return ()
 
     def needs(self, grid: Grid) -> Mapping[str, int]:
         """The values that it reads, each with its halo in cells.

@@ -1,30 +1,36 @@
 """A map before any cell is computed: its inputs opened and checked, and its fingerprint."""
 
 import json
+from collections.abc import Collection
 from dataclasses import astuple, dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import xarray as xr
 
+from lsscloud.dem.elevation import Elevation
 from lsscloud.dem.opening import open_dem
 from lsscloud.errors import InputError
-from lsscloud.models.morphometric.ranking import KIND, buffer_halo
-from lsscloud.options.base import split_options
+from lsscloud.hydrology.producers import hydrology
+from lsscloud.layers.protocol import Producer
+from lsscloud.layers.schedule import Schedule
+from lsscloud.models.protocol import Model
+from lsscloud.models.registry import open_models
+from lsscloud.options.base import Options, split_options
 from lsscloud.options.computing import ComputeOptions
 from lsscloud.options.inventory import InventoryOptions
 from lsscloud.options.mapping import MapOptions
 from lsscloud.options.reading import DemOptions
 from lsscloud.options.terrain import AncillaryOptions
 from lsscloud.pipeline.fingerprint import digest, recorded
-from lsscloud.storage.identity import content_of
+from lsscloud.publish.run_folder import READS
+from lsscloud.storage.identity import Inputs
 from lsscloud.terrain.declarations import declarations
 from lsscloud.tiling.grid import Grid
 
-if TYPE_CHECKING:
-    from lsscloud.models.trained.model import TrainedModel
-
 GROUPS = DemOptions, MapOptions, AncillaryOptions, InventoryOptions, ComputeOptions
+#: The options of `MapOptions` that are about the run, and not about one of its producers.
+_OF_THE_RUN = ("model", "layers", "inventory", "title")
 
 
 @dataclass(frozen=True)
@@ -32,23 +38,28 @@ class Plan:
     dem: xr.DataArray
     reading: DemOptions
     options: MapOptions
-    layers: AncillaryOptions
+    ancillary: AncillaryOptions
     landslides: InventoryOptions
     computing: ComputeOptions
-    #: By kind, in the order given. The morphometric model has nothing trained.
-    models: dict[str, "TrainedModel | None"]
+    #: Those that run, in the order in which the products show them: the leading model first.
+    producers: list[Producer]
+    schedule: Schedule
 
     @classmethod
-    def of(cls, source: Any, given: dict[str, Any]) -> "Plan":
-        """Check the options of `map_susceptibility`, and open its DEM and models."""
-        reading, options, layers, landslides, computing = split_options(given, *GROUPS)
-        models = _open_models(options.model)
+    def of(cls, source: Any, given: dict[str, Any], spare: Collection[str] = ()) -> "Plan":
+        """Check the options of `map_susceptibility`, and open its DEM and models.
+
+        An option that nothing uses is refused, unless it is named in `spare`.
+        """
+        reading, options, ancillary, landslides, computing = split_options(given, *GROUPS)
+        models = open_models(options, ancillary)
         dem = open_dem(source, chunk=computing.chunk, **reading.given())
-        for model in models.values():
-            if model is not None:
-                model.check(Grid.of(dem), layers)
-        buffer_halo(Grid.of(dem), options.stream_buffer)
-        return cls(dem, reading, options, layers, landslides, computing, models)
+        offered = [*models, Elevation(dem.data), *hydrology(options), *_own_producers(options)]
+        schedule = Schedule.of(offered, Grid.of(dem), READS)
+        producers = [producer for producer in offered if producer.name in schedule.needs]
+        plan = cls(dem, reading, options, ancillary, landslides, computing, producers, schedule)
+        plan._refuse_unused(spare)
+        return plan
 
     @cached_property
     def grid(self) -> Grid:
@@ -59,45 +70,75 @@ class Plan:
         return json.loads(self.dem.attrs["provenance"])
 
     @property
+    def models(self) -> list[Model]:
+        return [producer for producer in self.producers if isinstance(producer, Model)]
+
+    @property
     def title(self) -> str:
         return self.options.title or "Landslide susceptibility"
 
     @property
     def parameters(self) -> dict[str, Any]:
         """Every option that bears on the result, as JSON."""
-        given = self.reading.given() | self.layers.given() | self.landslides.given()
-        return recorded(dict(self.options) | given)
+        given = self.reading.given() | self.ancillary.given() | self.landslides.given()
+        names = {"model": [model.name for model in self.models]}
+        return recorded(dict(self.options) | given | names)
 
     @cached_property
     def fingerprint(self) -> str:
         """Changes with the sources' content, the parameters and the methods, and nothing else."""
-        options, landslides = self.options, self.landslides
-        files = [options.domains, options.units, options.streams, options.routing_dem]
-        files += [
-            options.inventory,
-            landslides.mapped_area,
-            landslides.exclude,
-            landslides.absences,
+        settings = [
+            (type(producer).__name__, producer.name, producer.settings, repr(producer.layers))
+            for producer in self.producers
         ]
-        files += [self.reading.aoi, [layer.source for layer in declarations(self.layers)]]
-        trained = [model and model.digest for model in self.models.values()]
         grid = astuple(self.grid)
-        return digest(self.dem_provenance, grid, self.parameters, content_of(files), trained)
+        return digest(self.dem_provenance, grid, self.parameters, self.inputs.digest, settings)
+
+    @cached_property
+    def inputs(self) -> Inputs:
+        """The user's files besides the DEM, as they were when first asked for."""
+        listing = self.landslides
+        files = [self.options.inventory, listing.mapped_area, listing.absences, *listing.exclude]
+        files += [source for producer in self.producers for source in producer.inputs]
+        return Inputs.of([[source] for source in (*files, self.reading.aoi)])
+
+    def _refuse_unused(self, spare: Collection[str]) -> None:
+        used = {*spare, *_OF_THE_RUN}.union(*(producer.obeys for producer in self.producers))
+        if self.options.inventory is not None:
+            used |= {"show_landslides", *InventoryOptions.model_fields}
+        for name in _changed(self.options) + _changed(self.landslides):
+            if name not in used:
+                is_ours = name in MapOptions.model_fields and name != "show_landslides"
+                raise InputError(
+                    f"Nothing in this map uses --{name.replace('_', '-')}. Leave it out, or add "
+                    f"{'a --model that does' if is_ours else 'an --inventory'}."
+                )
+        variables = [name for producer in self.producers for name in producer.ancillary]
+        for layer in declarations(self.ancillary):
+            prefix = f"{layer.variable}_" if layer.is_distance else ()
+            if layer.role not in spare and not any(
+                name == layer.variable or name.startswith(prefix) for name in variables
+            ):
+                raise InputError(
+                    f"No model of this map was trained with the {layer.what}. Leave it out, or "
+                    "give it under the name that it had in training."
+                )
 
 
-def _open_models(sources: list[Any]) -> dict[str, "TrainedModel | None"]:
-    models: dict[str, TrainedModel | None] = {}
-    for source in sources:
-        model = None
-        if not (isinstance(source, str) and source.lower() == KIND):
-            from lsscloud.models.trained.files import open_model
+def _changed(options: Options) -> list[str]:
+    """The options that were given another value than their default."""
+    defaults = type(options)()
+    return [
+        name
+        for name, value in options.given().items()
+        if recorded(value) != recorded(getattr(defaults, name))
+    ]
 
-            model = open_model(source)
-        kind = KIND if model is None else model.kind
-        if kind in models:
-            raise InputError(
-                f"Two models are of the kind {kind}, and a cube has one layer for each kind. "
-                "Give each kind once, or map the other to a second folder."
-            )
-        models[kind] = model
-    return models
+
+def _own_producers(options: MapOptions) -> list[Producer]:
+    producers: list[Any] = [layer for layer in options.layers if not isinstance(layer, str)]
+    for stranger in (one for one in producers if not isinstance(one, Producer)):
+        raise InputError(
+            f"A {type(stranger).__name__} is not a layer. Give a name, or a lsscloud.Producer."
+        )
+    return producers

@@ -3,60 +3,51 @@
 from collections.abc import Iterable
 from itertools import chain, pairwise
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyogrio
 import rasterio
 import rasterio.shutil
+import xxhash
 
-from lsscloud.layers.classes import NAMES, classify
+from lsscloud.layers.classes import NAMES
+from lsscloud.layers.protocol import Layer
 from lsscloud.products import legend
 from lsscloud.products.report import render
-from lsscloud.tiling.grid import Tiling, Window
+from lsscloud.tiling.grid import Tiling
 from lsscloud.tiling.rasters import Raster
 
 _BLOCK, _CACHE_MEGABYTES = 512, 256
 
 
-class Classes:
-    """A `Raster` of classes from 1, with 0 where there is no land."""
-
-    def __init__(self, scores: Raster, units: Raster, breaks: list[float]) -> None:
-        self._scores, self._units, self._breaks = scores, units, breaks
-
-    def read(self, window: Window) -> np.ndarray:
-        classes = classify(self._scores.read(window), self._breaks)
-        return (classes + 1) * (self._units.read(window) > 0)
-
-
 def write_cog(
-    path: Path, raster: Raster, tiling: Tiling, nodata: Any, tags: dict[str, str], averaged: bool
+    path: Path, layer: Layer, raster: Raster, tiling: Tiling, tags: dict[str, str]
 ) -> None:
-    """Write a cloud-optimised GeoTIFF whose overviews are `averaged`, or else take one cell."""
-    grid, plain = tiling.grid, path.with_suffix(".plain")
+    """Write a cloud-optimised GeoTIFF. Its overviews average quantities, and sample codes."""
+    averaged = np.isnan(layer.fill) and layer.role in (None, "score")
+    grid, plain, checksums = tiling.grid, path.with_suffix(".plain"), {}
     profile = {
         "driver": "GTiff",
         "height": grid.height,
         "width": grid.width,
         "count": 1,
-        "dtype": raster.read(Window(0, 0, 1, 1)).dtype,
+        "dtype": layer.dtype,
         "crs": grid.wkt,
         "transform": grid.transform,
-        "nodata": nodata,
+        "nodata": layer.fill,
     }
     layout = {"tiled": True, "blockxsize": _BLOCK, "blockysize": _BLOCK, "sparse_ok": True}
     # GDAL's COG driver can only copy, so the tiles go to a plain file first.
     with rasterio.Env(GDAL_CACHEMAX=_CACHE_MEGABYTES * 2**20, GDAL_NUM_THREADS="ALL_CPUS"):
         with rasterio.open(plain, "w", bigtiff="if_safer", **profile, **layout) as file:
             file.update_tags(**tags)
-            if isinstance(raster, Classes):
+            if layer.role == "classes":
                 file.write_colormap(1, dict(enumerate(map(_channels, legend.CLASS_COLOURS), 1)))
             for tile in tiling.tiles:
-                file.write(
-                    raster.read(tile), 1, window=((tile.top, tile.bottom), (tile.left, tile.right))
-                )
+                cells = np.ascontiguousarray(raster.read(tile))
+                checksums[tile] = xxhash.xxh3_64_intdigest(cells)
+                file.write(cells, 1, window=((tile.top, tile.bottom), (tile.left, tile.right)))
         rasterio.shutil.copy(
             plain,
             path,
@@ -68,6 +59,16 @@ def write_cog(
             overview_resampling="average" if averaged else "nearest",
         )
     plain.unlink()
+    # On a full disk GDAL can close a file that it could not finish, and say nothing.
+    with rasterio.open(path) as file:
+        for tile in tiling.tiles:
+            cells = file.read(1, window=((tile.top, tile.bottom), (tile.left, tile.right)))
+            if xxhash.xxh3_64_intdigest(cells) != checksums[tile]:
+                raise OSError(f"{path.name} does not read back as it was written")
+        for level in range(len(file.overviews(1))):
+            with rasterio.open(path, overview_level=level) as overview:
+                for _, block in overview.block_windows(1):
+                    overview.read(1, window=block)
 
 
 def write_geopackage(path: Path, batches: Iterable[pa.Table], wkt: str) -> None:
@@ -88,26 +89,28 @@ def write_geopackage(path: Path, batches: Iterable[pa.Table], wkt: str) -> None:
     )
 
 
-def style_of(name: str) -> str | None:
+def style_of(layer: Layer) -> str | None:
     """The QGIS style of an exported raster, if it has one."""
-    surface = name.partition("_")[0]
     entries: list[tuple[float, str, int, str]]
-    if surface == "susceptibility":
+    if layer.legend:
+        entries = [(key.value, key.colour, 255, key.label) for key in layer.legend]
+    elif layer.role == "score":
         stops = np.linspace(0, 1, len(legend.SCORE_COLOURS))
         entries = [(v, c, 255, f"{v:g}") for v, c in zip(stops, legend.SCORE_COLOURS, strict=True)]
-    elif surface == "class":
+    elif layer.role == "classes":
         classes = enumerate(zip(legend.CLASS_COLOURS, NAMES, strict=True), 1)
         entries = [(code, colour, 255, label.capitalize()) for code, (colour, label) in classes]
-    elif surface == "applicability":
+    elif layer.role == "applicability":
         entries = [(0, "#20242a", 190, "Unlike the training ground"), (1, "#ffffff", 0, "Like it")]
     else:
         return None
-    is_score = surface == "susceptibility"
+    is_score = layer.role == "score"
+    is_ramp = is_score or (layer.role is None and np.dtype(layer.dtype).kind == "f")
     return render(
         "raster.qml",
         entries=entries,
         highest=entries[-1][0],
-        ramp="INTERPOLATED" if is_score else "EXACT",
+        ramp="INTERPOLATED" if is_ramp else "EXACT",
         # Left clear, ground that was not assessed would look like the safest of all.
         nodata=_rgba(legend.NOT_ASSESSED_COLOUR) if is_score else None,
     )

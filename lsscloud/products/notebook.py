@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from lsscloud.errors import InputError, nearest, redact
-from lsscloud.evaluation.results import label_of
-from lsscloud.layers.classes import NOT_ASSESSED
+from lsscloud.layers.classes import NAMES, NOT_ASSESSED
 from lsscloud.products.legend import CLASS_COLOURS
 from lsscloud.products.report import describe_run, render
 from lsscloud.products.report_map import NO_LAND, OUTSIDE_APPLICABILITY, class_codes, shading
+from lsscloud.publish.contents import Contents
 from lsscloud.publish.overview import Overview
 
 
@@ -25,18 +25,17 @@ def plot_run(item: Mapping[str, Any], overview: Overview, model: str | None, ax:
     from matplotlib.colors import to_rgba_array
     from matplotlib.patches import Patch
 
-    tables = item["properties"]["lsscloud:classes"]
-    kind = next(iter(tables)) if model is None else model.lower().replace("-", "_")
-    if kind not in tables:
-        raise InputError(f"The run has no model {model!r}. {nearest(kind, tables)}")
-    codes, grid = class_codes(overview, kind, tables[kind]["breaks"]), overview.grid
+    maps = Contents.of(item).maps
+    name = next(iter(maps)) if model is None else model.lower().replace("-", "_")
+    if name not in maps:
+        raise InputError(f"The run has no model {model!r}. {nearest(name, maps)}")
+    codes, grid = class_codes(overview, maps[name]), overview.grid
     colours = to_rgba_array([*CLASS_COLOURS, "none"]).astype(np.float32)
     image = colours[codes % OUTSIDE_APPLICABILITY]
     image[..., :3] *= np.asarray(shading(overview))[..., None] / np.float32(255)
     order = [*reversed(range(NOT_ASSESSED)), NOT_ASSESSED]
     keys = [
-        Patch(fc=CLASS_COLOURS[index], ec="0.4", label=tables[kind]["names"][index].capitalize())
-        for index in order
+        Patch(fc=CLASS_COLOURS[index], ec="0.4", label=NAMES[index].capitalize()) for index in order
     ]
     if (outside := codes > NO_LAND).any():
         # Stripes in the image itself: hatching thousands of contours takes minutes.
@@ -50,7 +49,7 @@ def plot_run(item: Mapping[str, Any], overview: Overview, model: str | None, ax:
     west, south, east, north = grid.bounds
     ax.imshow(image, extent=(west, east, south, north))
     ax.legend(handles=keys, loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
-    ax.set_title(f"{item['properties']['title']}: {label_of(kind)} model", parse_math=False)
+    ax.set_title(f"{item['properties']['title']}: {maps[name].label}", parse_math=False)
     ax.set(xlabel=f"Easting, m ({grid.crs.name})", ylabel="Northing, m")
     ax.ticklabel_format(style="plain", useOffset=False)
     ax.locator_params(nbins=5)

@@ -6,16 +6,18 @@ small area does.
 
 import io
 import math
+from collections.abc import Mapping
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from PIL import Image, ImageChops, ImageColor, ImageDraw, ImageFont
 
 from lsscloud.products.legend import NOT_ASSESSED_COLOUR, SCORE_COLOURS
+from lsscloud.publish.contents import Contents, ScoredMap
 from lsscloud.publish.overview import Overview, hillshade
-from lsscloud.publish.unit_table import SCORE
 
 _RAMP = [ImageColor.getrgb(colour) for colour in SCORE_COLOURS]
 _NOT_ASSESSED, _NO_LAND = ImageColor.getrgb(NOT_ASSESSED_COLOUR), (255, 255, 255)
@@ -29,15 +31,16 @@ def matplotlib_data(name: str) -> Path:
     return Path(spec.origin if spec and spec.origin else "").parent / "mpl-data" / name
 
 
-def draw_quicklook(overview: Overview, title: str, subtitle: str, credit: str) -> bytes:
-    """The PNG file."""
-    kinds = [name.removeprefix(SCORE) for name in overview.layers if name.startswith(SCORE)]
-    across, grid = min(len(kinds), 2), overview.grid
+def draw_quicklook(item: Mapping[str, Any], overview: Overview) -> bytes:
+    """The PNG file of the run with this STAC item."""
+    maps = list(Contents.of(item).maps.values())
+    title, subtitle, credit = _captions(item["properties"])
+    across, grid = min(len(maps), 2), overview.grid
     width_m, height_m = grid.width * grid.dx, grid.height * grid.dy
     per_metre = _MAP_PIXELS / math.sqrt(across) / max(width_m, height_m)
     size = max(round(width_m * per_metre), 2), max(round(height_m * per_metre), 2)
     width = max(across * (size[0] + _MARGIN) + _MARGIN, _LEAST_WIDTH)
-    bottom = _HEADER + math.ceil(len(kinds) / across) * (size[1] + _CAPTION)
+    bottom = _HEADER + math.ceil(len(maps) / across) * (size[1] + _CAPTION)
     page = Image.new("RGB", (width, bottom + _FOOTER), "white")
     pen = ImageDraw.Draw(page)
     _write(pen, (_MARGIN, 20), title, 26, _INK, width - 2 * _MARGIN)
@@ -46,15 +49,15 @@ def draw_quicklook(overview: Overview, title: str, subtitle: str, credit: str) -
     shade = Image.fromarray(hillshade(overview)).resize(size, Image.Resampling.BICUBIC)
     # Shadows stay pale, so that they do not pass for high scores.
     light = np.minimum(178 + np.asarray(shade, np.uint16) * 2 // 5, 255)
-    for number, kind in enumerate(kinds):
+    for number, scored in enumerate(maps):
         left = (width - across * (size[0] + _MARGIN) + _MARGIN) // 2
         left += number % across * (size[0] + _MARGIN)
         top = _HEADER + number // across * (size[1] + _CAPTION) + _CAPTION
-        _write(pen, (left, top - 22), f"{kind.replace('_', '-').capitalize()} model", 15, _INK)
-        page.paste(_panel(overview, kind, light), (left, top))
+        _write(pen, (left, top - 22), scored.label.capitalize(), 15, _INK)
+        page.paste(_panel(overview, scored, light), (left, top))
         pen.rectangle((left - 1, top - 1, left + size[0], top + size[1]), outline=_FAINT)
 
-    hatched = any(name.startswith("applicability_") for name in overview.layers)
+    hatched = any(scored.applicability for scored in maps)
     _legend(page, bottom + 18, hatched)
     _scale_bar(pen, width - _MARGIN, bottom + 40, per_metre)
     _write(pen, (_MARGIN, bottom + _FOOTER - 28), credit, 12, _FAINT, width - 2 * _MARGIN)
@@ -63,27 +66,39 @@ def draw_quicklook(overview: Overview, title: str, subtitle: str, credit: str) -
     return file.getvalue()
 
 
+def _captions(properties: Mapping[str, Any]) -> tuple[str, str, str]:
+    summary, credit = properties["lsscloud:summary"], properties["lsscloud:dem"].get("credit")
+    (height, width), (dx, dy) = summary["shape"], summary["cell_size_m"]
+    cells = " × ".join(dict.fromkeys(f"{size:.3g}" for size in (dx, dy)))
+    extent = " × ".join(f"{m / 1000:,.1f}" for m in (width * dx, height * dy))
+    return (
+        properties["title"],
+        f"{extent} km in cells of {cells} m · {summary['crs']}",
+        f"Elevation: {credit}. " * bool(credit) + "Made with lsscloud.",
+    )
+
+
 def _colours(steps: int) -> np.ndarray:
     stops, scores = np.linspace(0, 1, len(_RAMP)), np.linspace(0, 1, steps)
     channels = [np.interp(scores, stops, channel) for channel in zip(*_RAMP, strict=True)]
     return np.column_stack(channels).round().astype(np.uint8)
 
 
-def _panel(overview: Overview, kind: str, light: np.ndarray) -> Image.Image:
-    size, no_land = light.shape[::-1], np.isnan(overview.layers["elevation"])
+def _panel(overview: Overview, scored: ScoredMap, light: np.ndarray) -> Image.Image:
+    size, no_land = light.shape[::-1], overview.layers[scored.classes] == 0
     # Averaging calms the speckle of a map that shrinks; one that grows keeps its cells sharp.
     method = Image.Resampling.HAMMING if size[0] < no_land.shape[1] else Image.Resampling.NEAREST
 
     def fitted(mask: np.ndarray) -> np.ndarray:
         return np.asarray(Image.fromarray(mask).resize(size))
 
-    index = np.fmin(overview.layers[SCORE + kind] * 253 + 0.5, 254).astype(np.uint8)  # NaN: 254
+    index = np.fmin(overview.layers[scored.scores] * 253 + 0.5, 254).astype(np.uint8)  # NaN: 254
     colours = Image.fromarray(index + no_land)
     colours.putpalette(
         np.vstack([_colours(254), _NOT_ASSESSED, _NO_LAND]).astype(np.uint8).tobytes()
     )
     light = np.where(fitted(no_land), 255, light)
-    if (applicable := overview.layers.get(f"applicability_{kind}")) is not None:
+    if (applicable := overview.layers.get(scored.applicability or "")) is not None:
         light = np.where(fitted(applicable == 0) & _stripes(light.shape), light // 3, light)
     shade = Image.fromarray(light.astype(np.uint8)).convert("RGB")
     return ImageChops.multiply(colours.convert("RGB").resize(size, method), shade)

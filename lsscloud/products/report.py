@@ -1,6 +1,7 @@
 """``report.html``: one file that shows a run and explains it, with no network."""
 
 import json
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from functools import cache
 from importlib.resources import files
@@ -12,9 +13,10 @@ from markupsafe import Markup
 
 from lsscloud.evaluation.results import Evaluation, cross_validated, label_of, p_value
 from lsscloud.evaluation.unit_columns import UnitBatches
-from lsscloud.layers.classes import NOT_ASSESSED
+from lsscloud.layers.classes import NAMES, NOT_ASSESSED
 from lsscloud.products import legend
 from lsscloud.products.report_map import map_data
+from lsscloud.publish.contents import Contents, ScoredMap
 from lsscloud.publish.overview import Overview
 
 if TYPE_CHECKING:
@@ -29,6 +31,8 @@ _NOT_LISTED = {
     "slope_roc",
     "bytes_to_read",
     "grid",
+    "label",
+    "colour",
 }
 _LONGEST_FACT = 1500
 _MOST_ENTRIES = 60
@@ -42,15 +46,13 @@ def render_report(
 ) -> str:
     """The report on the run of the STAC `item`. The landslides of `inventory` go on its map."""
     properties, page = item["properties"], describe_run(item)
-    breaks = {kind: table["breaks"] for kind, table in properties["lsscloud:classes"].items()}
-    scores = ["assessed_fraction", *(f"susceptibility_{kind}" for kind in breaks)]
-    description, arrays = map_data(overview, breaks, unit_batches, scores, inventory)
-    for model in page["models"]:
-        applicability = overview.layers.get(f"applicability_{model['kind']}")
-        if applicability is not None:
-            model["outside"] = (applicability == 0).sum() / ((applicability >= 0).sum() or 1)
+    contents = Contents.of(item)
+    scores = ["assessed_fraction", *(scored.scores for scored in contents.maps.values())]
+    description, arrays = map_data(overview, contents.maps, unit_batches, scores, inventory)
     description |= {
-        "models": [{key: model[key] for key in ("kind", "label")} for model in page["models"]],
+        "models": [
+            {key: model[key] for key in ("kind", "label", "scores")} for model in page["models"]
+        ],
         "classNames": [row["name"] for row in page["models"][0]["classes"]],
         "classColours": legend.CLASS_COLOURS,
         "scoreColours": legend.SCORE_COLOURS,
@@ -58,19 +60,27 @@ def render_report(
     provenance = {
         "Elevation data": properties["lsscloud:dem"],
         "Parameters": properties["lsscloud:parameters"],
-        **{
-            f"The {label_of(kind)} model": facts
-            for kind, facts in properties["lsscloud:models"].items()
-        },
+        **{f"The {facts.get('label', name)}": facts for name, facts in contents.facts.items()},
         "Software": properties["lsscloud:versions"],
     }
     facts = {title: list(_facts(group)) for title, group in provenance.items()}
+    others = [
+        (layer, contents.facts.get(producer, {}).get("description"))
+        for layer, producer in zip(
+            contents.layers.values(), contents.producer_of.values(), strict=True
+        )
+        if layer.by_unit and producer not in contents.maps
+    ]
     return render(
         "report.html",
         **page,
         map=description,
         arrays=arrays,
         facts=facts,
+        others=others,
+        colours=defaultdict(
+            lambda: legend.PLAIN_COLOUR, {m["kind"]: m["colour"] for m in page["models"]}
+        ),
         charts=_charts(properties),
     )
 
@@ -80,9 +90,10 @@ def describe_run(item: Mapping[str, Any]) -> dict[str, Any]:
     properties = item["properties"]
     found = properties.get("lsscloud:evaluation")
     evaluation = Evaluation(found) if found else None
+    outside = properties["lsscloud:summary"]["outside_applicability"]
     models = [
-        _describe_model(kind, table, properties["lsscloud:models"][kind], evaluation)
-        for kind, table in properties["lsscloud:classes"].items()
+        _describe_map(scored, evaluation) | {"outside": outside.get(name)}
+        for name, scored in Contents.of(item).maps.items()
     ]
     return {
         "title": properties["title"],
@@ -100,11 +111,8 @@ def render(template: str, **context: Any) -> str:
     return _environment().get_template(template).render(context)
 
 
-def _describe_model(
-    kind: str, table: dict[str, Any], provenance: dict[str, Any], evaluation: Evaluation | None
-) -> dict[str, Any]:
-    area_km2 = np.array(table["area_km2"])
-    limits = [0, *table["breaks"], 1]
+def _describe_map(scored: ScoredMap, evaluation: Evaluation | None) -> dict[str, Any]:
+    area_km2, limits = np.array(scored.area_km2), [0, *scored.breaks, 1]
     rows = [
         {
             "name": name,
@@ -113,31 +121,25 @@ def _describe_model(
             "area_km2": area_km2[index],
             "area_share": area_km2[index] / (area_km2.sum() or 1),
         }
-        for index, name in enumerate(table["names"])
+        for index, name in enumerate(NAMES)
     ]
-    counted = (evaluation and evaluation["models"][kind]["classes"]) or {}
-    shares = (provenance.get("class_breaks") or {}).get("landslide_shares")
-    source = None
-    if counted.get("landslides"):
-        source, landslides = "counted", np.array(counted["landslides"])
-    elif shares:
-        source, landslides = "cross-validated", np.append(-np.diff([1, *shares, 0]), 0)
-        if counted and evaluation:
-            entry, used = evaluation["models"][kind], evaluation["inventory"]["used"]
-            landslides *= used - entry["landslides_not_assessed"]
-            landslides[NOT_ASSESSED] = entry["landslides_not_assessed"]
-    for index, row in enumerate(rows if source else []):
-        row["landslide_share"] = landslides[index] / landslides.sum()
-        if counted and counted["area_km2"][index]:
-            row["per_km2"] = landslides[index] / counted["area_km2"][index]
+    # Only this run's own landslides may stand beside its land.
+    counted = (evaluation and evaluation["models"].get(scored.name, {}).get("classes")) or {}
+    landslides = counted.get("landslides") or []
+    for row, count, km2 in zip(rows, landslides, counted.get("area_km2", []), strict=False):
+        row["landslide_share"] = count / sum(landslides)
+        if km2:
+            row["per_km2"] = count / km2
     return {
-        "kind": kind,
-        "label": label_of(kind),
-        "provenance": provenance,
-        "basis": table["basis"],
+        "kind": scored.name,
+        "label": scored.label,
+        "scores": scored.scores,
+        "colour": scored.facts.get("colour", legend.PLAIN_COLOUR),
+        "is_model": scored.is_model,
+        "provenance": scored.facts,
+        "basis": scored.basis,
         "classes": rows,
-        "landslides": source,
-        "has_density": bool(source and counted),
+        "landslides": bool(landslides),
     }
 
 

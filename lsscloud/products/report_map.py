@@ -12,7 +12,8 @@ import pyproj
 from PIL import Image
 
 from lsscloud.evaluation.unit_columns import UnitBatches, unit_columns
-from lsscloud.layers.classes import NAMES, classify
+from lsscloud.layers.classes import NAMES
+from lsscloud.publish.contents import ScoredMap
 from lsscloud.publish.overview import Overview, hillshade
 from lsscloud.tiling.grid import Grid
 
@@ -27,13 +28,13 @@ _DEGREE_LATTICE = 17
 _STEPS = (1, 2, 4, 8, 16, 32, 64)
 
 
-def class_codes(overview: Overview, kind: str, breaks: list[float]) -> np.ndarray:
+def class_codes(overview: Overview, scored: ScoredMap) -> np.ndarray:
     """Each cell's class or `NO_LAND`, plus `OUTSIDE_APPLICABILITY` where that holds."""
-    layers = overview.layers
-    codes = classify(layers[f"susceptibility_{kind}"], breaks)
-    if f"applicability_{kind}" in layers:
-        codes += (layers[f"applicability_{kind}"] == 0) * np.uint8(OUTSIDE_APPLICABILITY)
-    return np.where(layers["slope_unit"] > 0, codes, np.uint8(NO_LAND))
+    classes = overview.layers[scored.classes]
+    codes = np.where(classes > 0, classes - 1, np.uint8(NO_LAND))
+    if scored.applicability:
+        codes += (overview.layers[scored.applicability] == 0) * np.uint8(OUTSIDE_APPLICABILITY)
+    return codes
 
 
 def shading(overview: Overview) -> Image.Image:
@@ -43,7 +44,7 @@ def shading(overview: Overview) -> Image.Image:
 
 def map_data(
     overview: Overview,
-    breaks: Mapping[str, list[float]],
+    maps: Mapping[str, ScoredMap],
     unit_batches: UnitBatches,
     unit_scores: list[str],
     inventory: "Inventory | None",
@@ -52,8 +53,8 @@ def map_data(
     grid, shade = overview.grid, io.BytesIO()
     shading(overview).save(shade, "JPEG", quality=75)
     arrays = {"hillshade": base64.b64encode(shade.getvalue()).decode()}
-    for kind, limits in breaks.items():
-        arrays[f"classes-{kind}"] = _packed(class_codes(overview, kind, limits), zlib.Z_RLE)
+    for name, scored in maps.items():
+        arrays[f"classes-{name}"] = _packed(class_codes(overview, scored), zlib.Z_RLE)
     if inventory is not None:
         fine, marked = inventory.tiling.grid, np.zeros(grid.shape, np.uint8)
         cells = grid.cells_at(fine.x[inventory.columns], fine.y[inventory.rows])

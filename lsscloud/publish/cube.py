@@ -1,117 +1,38 @@
-"""Writing a georeferenced Zarr v3 cube, one chunk a tile."""
+"""A georeferenced Zarr v3 cube, one chunk a tile, in which damage is an error."""
 
 import warnings
-from dataclasses import dataclass
-from typing import Any, Final
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import xarray as xr
-import xxhash
 import zarr
 import zarr_cm
-from numcodecs import blosc
-from zarr.codecs import BloscCodec
-from zarr.storage import MemoryStore
+from numcodecs import blosc, zstd
+from zarr.codecs import BloscCodec, ZstdCodec
+from zarr.storage import MemoryStore, StorePath
 
 from lsscloud.errors import ScratchError, SourceError
+from lsscloud.layers.protocol import Layer
 from lsscloud.storage.folders import Folder, failing_to
 from lsscloud.tiling.grid import Grid, Tiling, Window
 from lsscloud.tiling.rasters import paste
 
-_CODEC: Final = "lz4"
-_LEVEL = 5
-_HEADER_BYTES = 16
-
-
-@dataclass(frozen=True)
-class Variable:
-    dtype: Any
-    attrs: dict[str, Any]
-    #: What a cell with no land holds.
-    fill: float = np.nan
-
-
-@dataclass(frozen=True)
-class Cube:
-    """A store whose metadata is written. Any worker can write its own tiles to it.
-
-    Zarr writes the metadata. Chunks are compressed here, so that their checksums are known: Zarr
-    would read a lost chunk as empty ground.
-    """
-
-    folder: Folder
-    chunks: tuple[int, int]
-    variables: dict[str, Variable]
-
-    @classmethod
-    def create(
-        cls, url: str, tiling: Tiling, variables: dict[str, Variable], attrs: dict[str, Any]
-    ) -> "Cube":
-        """Write the metadata and coordinates, leaving alone any chunks that are there."""
-        grid = tiling.grid
-        stored: dict[str, Any] = {}
-        chunks = min(tiling.chunk, grid.height), min(tiling.chunk, grid.width)
-        root = zarr.create_group(MemoryStore(stored), attributes=attrs | geozarr_attrs(grid))
-        for name, coordinate in xr.Dataset(coords=grid.coords()).coords.items():
-            labels = {"dimension_names": coordinate.dims, "attributes": coordinate.attrs}
-            root.create_array(str(name), data=coordinate.values, **labels)
-        # Readers differ in which of three ways to state a CRS they know, so all three are there.
-        located: dict[str, Any] = geozarr_attrs(grid) | {
-            "_CRS": {"wkt": grid.wkt},
-            "grid_mapping": "spatial_ref",
-            "coordinates": "spatial_ref",
-        }
-        for name, variable in variables.items():
-            root.create_array(
-                name,
-                shape=grid.shape,
-                chunks=chunks,
-                dtype=variable.dtype,
-                fill_value=variable.fill,
-                compressors=BloscCodec(cname=_CODEC, clevel=_LEVEL, shuffle="shuffle"),
-                dimension_names=("y", "x"),
-                attributes=variable.attrs | located,
-            )
-        with warnings.catch_warnings(action="ignore"):  # that it is not yet in the specification
-            zarr.consolidate_metadata(root.store)
-        cube = cls(Folder(url), chunks, variables)
-        for key, value in stored.items():
-            cube._put(key, value.to_bytes())
-        return cube
-
-    def write(self, tile: Window, layers: dict[str, np.ndarray]) -> np.ndarray:
-        """Write every variable's chunk, and return their checksums."""
-        whole, checksums = Window(tile.top, tile.left, *self.chunks), []
-        for name, variable in self.variables.items():
-            cells = np.ascontiguousarray(layers[name], variable.dtype)
-            if whole != tile:
-                cells = paste(whole, [(tile, cells)], variable.dtype, variable.fill)
-            data = blosc.compress(cells, _CODEC.encode(), _LEVEL, blosc.SHUFFLE)
-            self._put(_key(name, tile, self.chunks), data)
-            checksums.append(xxhash.xxh3_64_intdigest(data))
-        return np.array(checksums, np.uint64)
-
-    def verify(self, tile: Window, checksums: np.ndarray) -> None:
-        """Raise `ScratchError` unless the tile's chunks are as `write` left them."""
-        for name, checksum in zip(self.variables, checksums, strict=True):
-            key = _key(name, tile, self.chunks)
-            if xxhash.xxh3_64_intdigest(self.folder.read(key) or b"") != checksum:
-                raise ScratchError(
-                    f"The chunk {key} in {self.folder.url} is lost or damaged. "
-                    "Make sure that nothing else cleans that location, and run again."
-                )
-
-    def _put(self, key: str, data: bytes) -> None:
-        path = f"{self.folder.path}/{key}"
-        with failing_to(f"write to {self.folder.url}"):
-            if self.folder.is_local:
-                self.folder.fs.makedirs(path.rpartition("/")[0], exist_ok=True)
-            self.folder.fs.pipe_file(path, data)
+#: Zstandard's checksum is one that every Zarr reader verifies. GDAL 3.12 cannot open crc32c.
+_CODECS = (
+    BloscCodec(cname="lz4", clevel=5, shuffle="shuffle"),
+    ZstdCodec(level=1, checksum=True),
+)
+_BLOSC_LENGTH = slice(12, 16)
 
 
 @dataclass(frozen=True)
 class StoredRaster:
-    """One variable of a finished cube, as a `Raster`. A lost chunk is an error, not a hole."""
+    """One layer of a finished cube, as a `Raster`.
+
+    Zarr would read a lost chunk as empty ground, so chunks are fetched here.
+    """
 
     folder: Folder
     name: str
@@ -119,6 +40,8 @@ class StoredRaster:
     chunks: tuple[int, ...]
     dtype: np.dtype
     fill: float
+    #: Chunks of format version 1 have no checksum.
+    has_checksums: bool = True
 
     def read(self, window: Window) -> np.ndarray:
         inside, (height, width) = window.overlap(Window(0, 0, *self.shape)), self.chunks
@@ -128,36 +51,142 @@ class StoredRaster:
             for left in range(inside.left // width * width, inside.right, width)
             if 0 not in inside.shape
         ]
+        if len(pieces) == 1 and pieces[0][0] == window == inside:
+            return pieces[0][1]
         return paste(window, pieces, self.dtype, self.fill)
 
-    def _chunk(self, extent: Window) -> tuple[Window, np.ndarray]:
-        key, cells = _key(self.name, extent, self.chunks), np.empty(self.chunks, self.dtype)
-        data = self.folder.read(key) or b""
+    def key(self, tile: Window) -> str:
+        return f"{self.name}/c/{tile.top // self.chunks[0]}/{tile.left // self.chunks[1]}"
+
+    def verified(self, tile: Window) -> bytes:
+        """A chunk as Blosc packed it."""
+        with failing_to(f"read {self.folder.url}", SourceError):
+            data = self.folder.read(self.key(tile)) or b""
+        try:
+            data = zstd.decompress(data) if self.has_checksums else data
+        except (RuntimeError, ValueError, MemoryError):
+            data = b""
         # Blosc trusts the length in its own header, and would read past a shorter buffer.
-        if len(data) < _HEADER_BYTES or int.from_bytes(data[12:_HEADER_BYTES], "little") != len(
-            data
+        if len(data) < _BLOSC_LENGTH.stop or len(data) != int.from_bytes(
+            data[_BLOSC_LENGTH], "little"
         ):
-            raise SourceError(
-                f"The chunk {key} of {self.folder.url} is missing or cut short. "
-                "Copy the run again from its origin, or map it again."
-            )
-        blosc.decompress(data, cells)
+            raise self._damage(tile)
+        return data
+
+    def _chunk(self, extent: Window) -> tuple[Window, np.ndarray]:
+        data, cells = self.verified(extent), np.empty(self.chunks, self.dtype)
+        try:
+            blosc.decompress(data, cells)
+        except (RuntimeError, ValueError):
+            raise self._damage(extent) from None
         return extent, cells
 
-
-def open_rasters(url: str) -> dict[str, StoredRaster]:
-    """The variables of the cube at `url`."""
-    return {
-        name: StoredRaster(
-            Folder(url), name, array.shape, array.chunks, array.dtype, array.fill_value
-        )
-        for name, array in sorted(zarr.open_group(url, mode="r").arrays())
-        if array.ndim == 2
-    }
+    def _damage(self, tile: Window) -> SourceError:
+        return damaged(f"The chunk {self.key(tile)} of {self.folder.url}")
 
 
-def _key(name: str, tile: Window, chunks: tuple[int, ...]) -> str:
-    return f"{name}/c/{tile.top // chunks[0]}/{tile.left // chunks[1]}"
+@dataclass(frozen=True)
+class Cube:
+    """A store whose metadata is written. Any worker can write its own tiles to it."""
+
+    rasters: dict[str, StoredRaster]
+    _metadata: dict[str, Any] = field(repr=False)
+
+    @classmethod
+    def create(
+        cls, url: str, tiling: Tiling, layers: Iterable[Layer], attrs: dict[str, Any]
+    ) -> "Cube":
+        """Write the metadata and coordinates, leaving alone any chunks that are there."""
+        grid, folder, cube = tiling.grid, Folder(url), cls({}, {})
+        stored: dict[str, Any] = {}
+        chunks = min(tiling.chunk, grid.height), min(tiling.chunk, grid.width)
+        root = zarr.create_group(MemoryStore(stored), attributes=attrs | geozarr_attrs(grid))
+        for name, coordinate in xr.Dataset(coords=grid.coords()).coords.items():
+            labels = {"dimension_names": coordinate.dims, "attributes": coordinate.attrs}
+            root.create_array(str(name), data=coordinate.values, compressors=_CODECS[1], **labels)
+        # Readers differ in which of three ways to state a CRS they know, so all three are there.
+        located: dict[str, Any] = geozarr_attrs(grid) | {
+            "_CRS": {"wkt": grid.wkt},
+            "grid_mapping": "spatial_ref",
+            "coordinates": "spatial_ref",
+        }
+        for layer in layers:
+            about = {"long_name": layer.long_name} | ({"units": layer.units} if layer.units else {})
+            array = root.create_array(
+                layer.name,
+                shape=grid.shape,
+                chunks=chunks,
+                dtype=layer.dtype,
+                fill_value=layer.fill,
+                compressors=_CODECS,
+                dimension_names=("y", "x"),
+                attributes=about | dict(layer.attrs) | located,
+            )
+            cube.rasters[layer.name] = _raster(folder, layer.name, array)
+            cube._metadata[layer.name] = array.metadata.update_attributes({})
+        with warnings.catch_warnings(action="ignore"):  # that it is not yet in the specification
+            zarr.consolidate_metadata(root.store)
+        _put(folder, {key: value.to_bytes() for key, value in stored.items()})
+        return cube
+
+    def write(
+        self, tile: Window, layers: Mapping[str, np.ndarray], uniform: dict | None = None
+    ) -> None:
+        """Write a chunk of each of `layers`. An array of one cell stands for the whole tile.
+
+        Such chunks are encoded only once for all the calls that share the dict `uniform`.
+        """
+        uniform = {} if uniform is None else uniform
+        for name, cells in layers.items():
+            raster = self.rasters[name]
+            alike = (raster.dtype, tile.shape, cells.tobytes()) if cells.size == 1 else None
+            data = uniform.get(alike) or self._encoded(name, tile, cells)
+            if alike and tile.shape == raster.chunks:
+                uniform[alike] = data
+            _put(raster.folder, {raster.key(tile): data})
+
+    def verify(self, tile: Window) -> None:
+        """Raise `ScratchError` unless the tile's chunks are as `write` left them."""
+        for raster in self.rasters.values():
+            try:
+                raster.verified(tile)
+            except SourceError:
+                raise ScratchError(
+                    f"The chunk {raster.key(tile)} in {raster.folder.url} is lost or damaged. "
+                    "Make sure that nothing else cleans that location, and run again."
+                ) from None
+
+    def _encoded(self, name: str, tile: Window, cells: np.ndarray) -> bytes:
+        written: dict[str, Any] = {}
+        place, config = StorePath(MemoryStore(written)), {"write_empty_chunks": True}
+        array = zarr.Array(zarr.AsyncArray(self._metadata[name], place, config))  # type: ignore
+        array[tile.slices] = np.broadcast_to(cells.astype(array.dtype, copy=False), tile.shape)
+        return written.popitem()[1].to_bytes()
+
+
+def open_cube(url: str) -> tuple[xr.Dataset, dict[str, StoredRaster]]:
+    """The cube at `url` with its layers unread and unchecked, and the checked raster of each."""
+    folder = Folder(url)
+    with failing_to(f"read {url}", SourceError):
+        root = folder.read("zarr.json")
+        axes = {key: folder.read(key) for key in ("x/c/0", "y/c/0")}
+    try:
+        group = zarr.open_group(folder.url, mode="r", zarr_format=3)
+        dataset = xr.open_zarr(group.store, chunks=None, zarr_format=3)
+        arrays = [(name, array) for name, array in sorted(group.arrays()) if array.ndim == 2]
+        Grid.of(dataset)
+    except Exception:  # damage can make a decoder fail in any way at all
+        root = None
+    if not (root and all(axes.values())):
+        raise damaged(f"The cube {url}")
+    return dataset, {name: _raster(folder, name, array) for name, array in arrays}
+
+
+def damaged(what: str) -> SourceError:
+    """The error for a part of a published run that cannot be read."""
+    return SourceError(
+        f"{what} is missing or damaged. Copy the run again from its origin, or map it again."
+    )
 
 
 def geozarr_attrs(grid: Grid) -> dict[str, Any]:
@@ -171,3 +200,14 @@ def geozarr_attrs(grid: Grid) -> dict[str, Any]:
         "spatial:registration": "pixel",
     }
     return dict(zarr_cm.create_many({"geo-proj": crs, "spatial": spatial}))
+
+
+def _raster(folder: Folder, name: str, array: Any) -> StoredRaster:
+    layout = array.shape, array.chunks, array.dtype, array.fill_value
+    return StoredRaster(folder, name, *layout, isinstance(array.compressors[-1], ZstdCodec))
+
+
+def _put(folder: Folder, files: Mapping[str, bytes]) -> None:
+    with failing_to(f"write to {folder.url}"):
+        for name, data in files.items():
+            folder.write(name, data)

@@ -37,8 +37,8 @@ def make_item(
     facts = {"format_version": FORMAT_VERSION, "fingerprint": fingerprint, **facts}
     properties = {
         "title": title,
-        "description": "Relative landslide susceptibility from 0 to 1. It ranks ground within "
-        "this map and is not a yearly probability. NaN means not assessed, never safe.",
+        "description": "Relative landslide susceptibility from 0 to 1. It ranks ground, "
+        "and is not a yearly probability. NaN means not assessed, never safe.",
         "license": dem.get("license") or "other",
         "providers": [{"name": dem["credit"], "roles": ["producer"]}] if dem.get("credit") else [],
         "datetime": now,
@@ -63,9 +63,9 @@ def make_item(
             )
         },
         "cube:variables": {
-            name: {"dimensions": ["y", "x"], "type": "data", "description": v.attrs["long_name"]}
-            | ({"unit": v.attrs["units"]} if "units" in v.attrs else {})
-            for name, v in written.variables.items()
+            name: {"dimensions": ["y", "x"], "type": "data", "description": layer["long_name"]}
+            | ({"unit": layer["units"]} if "units" in layer else {})
+            for name, layer in facts["layers"].items()
         },
         "table:columns": [{"name": f.name, "type": str(f.type)} for f in written.unit_schema],
         "table:primary_geometry": "geometry",

@@ -1,24 +1,25 @@
 """Every n-th cell of a run, gathered as its tiles are written, for pictures."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
+from lsscloud.layers.protocol import Layer
 from lsscloud.tiling.grid import Grid, Tiling, Window
 from lsscloud.tiling.rasters import Raster
 from lsscloud.tiling.scratch import Record
 from lsscloud.tiling.streaming import stream
 
 _MOST_CELLS, _LONGEST_SIDE = 2_500_000, 4096
-_PREFIX = "overview:"
+_PREFIX = "overview"
 
 
 @dataclass(frozen=True)
 class Overview:
-    """`elevation`, `slope_unit` and each model layer on a coarser `grid`."""
+    """`elevation`, `slope_unit` and each layer with a role, on a coarser `grid`."""
 
     grid: Grid
     #: One cell here stands for this many a side of the run: the north-western one.
@@ -26,29 +27,37 @@ class Overview:
     layers: dict[str, np.ndarray]
 
     @classmethod
-    def join(cls, tiling: Tiling, summaries: list[Record]) -> "Overview":
-        """From the summaries that hold each tile's `decimate`."""
-        grid, step, across = tiling.grid, stride_of(tiling.grid), tiling.shape[1]
-        rows = [summaries[start : start + across] for start in range(0, len(summaries), across)]
-        layers = {
-            name.removeprefix(_PREFIX): np.block([[tile[name] for tile in row] for row in rows])
-            for name in summaries[0]
-            if name.startswith(_PREFIX)
-        }
-        height, width = layers["elevation"].shape
+    def join(cls, grid: Grid, summaries: list[Record]) -> "Overview":
+        """From the summaries that hold every tile's `decimate`."""
+        step = stride_of(grid)
+        height, width = -(-grid.height // step), -(-grid.width // step)
+        layers: dict[str, np.ndarray] = {}
+        for key, cells in (entry for summary in summaries for entry in summary.items()):
+            if key.startswith(f"{_PREFIX}:"):
+                _, name, *place = key.split(":")
+                if name not in layers:
+                    layers[name] = np.empty((height, width), cells.dtype)
+                layers[name][Window(*map(int, place)).slices] = cells
         coarse = replace(grid, dx=grid.dx * step, dy=grid.dy * step, height=height, width=width)
         return cls(coarse, step, layers)
 
 
-def read_overview(grid: Grid, rasters: Mapping[str, Raster]) -> Overview:
+def read_overview(grid: Grid, layers: Iterable[Layer], rasters: Mapping[str, Raster]) -> Overview:
     """The overview of a finished cube, tile by tile."""
-    tiling = Tiling.of(grid)
-    jobs = (partial(_read_tile, grid, rasters, tile) for tile in tiling.tiles)
-    return Overview.join(tiling, list(stream("read-overview", jobs, len(tiling.tiles))))
+    tiles, shown = Tiling.of(grid).tiles, list(filter(_is_shown, layers))
+    jobs = (partial(_read_tile, grid, shown, rasters, tile) for tile in tiles)
+    return Overview.join(grid, list(stream("read-overview", jobs, len(tiles))))
 
 
-def _read_tile(grid: Grid, rasters: Mapping[str, Raster], tile: Window) -> Record:
-    return decimate(grid, tile, {name: raster.read(tile) for name, raster in rasters.items()})
+def _read_tile(
+    grid: Grid, shown: list[Layer], rasters: Mapping[str, Raster], tile: Window
+) -> Record:
+    cells = {layer.name: rasters[layer.name].read(tile) for layer in shown}
+    return decimate(grid, tile, shown, cells)
+
+
+def _is_shown(layer: Layer) -> bool:
+    return bool(layer.role) or layer.name in ("elevation", "slope_unit")
 
 
 def hillshade(overview: Overview) -> np.ndarray:
@@ -65,8 +74,16 @@ def stride_of(grid: Grid) -> int:
     return math.ceil(max(by_area, max(grid.shape) / _LONGEST_SIDE))
 
 
-def decimate(grid: Grid, tile: Window, layers: dict[str, np.ndarray]) -> Record:
-    """A tile's share of the overview."""
+def decimate(
+    grid: Grid, tile: Window, layers: Iterable[Layer], cells: Mapping[str, np.ndarray]
+) -> Record:
+    """A tile's share of the overview. An array of one cell stands for the whole tile."""
     step = stride_of(grid)
-    rows, columns = slice(-tile.top % step, None, step), slice(-tile.left % step, None, step)
-    return {_PREFIX + name: cells[rows, columns].copy() for name, cells in layers.items()}
+    top, left, bottom, right = (-(-at // step) for at in (*tile[:2], tile.bottom, tile.right))
+    picked = np.s_[-tile.top % step :: step, -tile.left % step :: step]
+    return {
+        f"{_PREFIX}:{name}:{top}:{left}:{bottom - top}:{right - left}": (
+            cells[name] if cells[name].size == 1 else cells[name][picked].copy()
+        )
+        for name in (layer.name for layer in layers if _is_shown(layer))
+    }

@@ -1,6 +1,6 @@
-"""The last pass of a run, which writes the cube and the slope-unit table together."""
+"""The last passes of a run: its class breaks, then the cube and the slope-unit table together."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -9,121 +9,200 @@ import numpy as np
 import pyarrow as pa
 
 from lsscloud.dem.slopes import slope_of
-from lsscloud.hydrology.units import SlopeUnits
-from lsscloud.layers.classes import count_scores
-from lsscloud.publish.cube import Cube, Variable
-from lsscloud.publish.layout import CUBE, FORMAT_VERSION, UNITS
+from lsscloud.errors import InputError
+from lsscloud.layers.classes import BY_AREA, NAMES, class_codes, count_scores
+from lsscloud.layers.protocol import Layer, Producer
+from lsscloud.layers.schedule import Produced
+from lsscloud.publish.contents import class_layer
+from lsscloud.publish.cube import Cube
+from lsscloud.publish.land import Blank, Blanked, blanked
+from lsscloud.publish.layout import CUBE, UNITS
 from lsscloud.publish.overview import Overview, decimate
 from lsscloud.publish.pyramid import add_overviews
-from lsscloud.publish.unit_table import SCORE, UnitTable
-from lsscloud.tiling.grid import Window
-from lsscloud.tiling.passes import Workspace
-from lsscloud.tiling.rasters import Raster
+from lsscloud.publish.unit_table import UnitTable
+from lsscloud.tiling.grid import Grid, Window
+from lsscloud.tiling.rasters import Raster, read_shrunk
 from lsscloud.tiling.scratch import Record
+from lsscloud.tiling.streaming import sample
 
-_APPLICABILITY = "applicability_"
-_ALWAYS = {
-    "elevation": Variable(np.float32, {"units": "m", "long_name": "elevation"}),
-    "slope_unit": Variable(np.int32, {"long_name": "slope unit; 0 where there is no land"}, 0),
-}
-_MODEL_LAYERS = {
-    "susceptibility": "relative landslide susceptibility, {} model; NaN is not assessed",
-    "applicability": "1 where the ground is like the {} model's training data, else 0",
-    "spread": "spread of the score between the {} model's members",
-}
+#: The values that every run needs, with their halos.
+READS = {"elevation": 1, "slope_unit": 1, "unit_ids": 0}
+_BLANK_TILES_A_JOB = 16
 
 
 @dataclass(frozen=True)
 class Maps:
-    """Everything that goes into the cube."""
+    """Everything that goes into the cube. Every task of the last passes carries it."""
 
-    elevation: Raster
-    units: SlopeUnits
-    #: Each model's provenance, by kind.
-    models: Mapping[str, Mapping[str, Any]]
-    #: The models' float32 layers, by their names in the cube.
-    scores: Mapping[str, Raster]
-    extras: Mapping[str, tuple[Raster, Variable]]
-    #: Scratch that nothing reads once the cube is written, not even a run that resumes.
-    spent: list[str]
+    #: Each producer's layers, with the classes of its scores.
+    declared: Mapping[str, Sequence[Layer]]
+    rasters: Mapping[str, Raster]
+    blank: Blank
+
+    @classmethod
+    def of(cls, producers: Sequence[Producer], produced: Produced, area: Raster | None) -> "Maps":
+        declared = {producer.name: list(producer.layers) for producer in producers}
+        layers = [layer for own in declared.values() for layer in own]
+        rasters = {layer.name: produced.values[layer.name] for layer in layers}
+        for producer in producers:
+            if any(layer.role == "score" for layer in declared[producer.name]):
+                declared[producer.name].append(class_layer(producer.name, producer.label))
+        covers = [rasters[layer.name] for layer in layers if layer.role == "cover"]
+        return cls(
+            {name: own for name, own in declared.items() if own}, rasters, Blank(covers, area)
+        )
+
+    @property
+    def layers(self) -> list[Layer]:
+        return [layer for own in self.declared.values() for layer in own]
+
+    @property
+    def scores(self) -> dict[str, Layer]:
+        """By the name of their producer."""
+        return self._with_role("score")
+
+    @property
+    def applicability(self) -> dict[str, Layer]:
+        return self._with_role("applicability")
+
+    @property
+    def land(self) -> Raster:
+        """The elevation of the published land, and NaN elsewhere."""
+        return Blanked(self.rasters["elevation"], self.blank)
+
+    def _with_role(self, role: str) -> dict[str, Layer]:
+        pairs = ((name, layer) for name, own in self.declared.items() for layer in own)
+        return {name: layer for name, layer in pairs if layer.role == role}
 
 
 @dataclass(frozen=True)
 class Written:
-    """What the last pass learned."""
+    """What the last passes learned."""
 
-    variables: Mapping[str, Variable]
+    cube: Cube
+    #: The groups that hold its overviews.
+    levels: list[str]
     unit_schema: pa.Schema
+    unit_count: int
     overview: Overview
-    land_cells: int
-    #: Each model's `count_scores` over the whole map.
-    score_counts: dict[str, np.ndarray]
-    #: For each trained model, the cells that are unlike its training data.
-    unfamiliar_cells: dict[str, int]
+    #: For each scored map, the cells in each of the six classes.
+    class_cells: dict[str, np.ndarray]
+    #: For each layer that marks cells, how many on land: those with 0 in an applicability layer,
+    #: and with 1 in a caution.
+    marked_cells: dict[str, int]
+
+    @property
+    def land_cells(self) -> int:
+        return int(next(iter(self.class_cells.values())).sum())
 
 
-def write_maps(work: Workspace, url: str, maps: Maps, title: str) -> Written:
+def class_breaks(
+    produced: Produced, maps: Maps, landslides: tuple[np.ndarray, np.ndarray] | None
+) -> dict[str, tuple[list[float], str]]:
+    """Each scored map's breaks and their basis. `landslides` are their rows and columns."""
+    work, found = produced.work, {}
+    tiles = work.each_tile("count-scores", partial(_count, maps))
+    for name, layer in maps.scores.items():
+        rule, at_landslides = layer.classes or BY_AREA, None
+        if landslides is not None and rule.follows_inventory:
+            at_landslides = sample(work.tiling, maps.rasters[layer.name], *landslides)
+        found[name] = rule.breaks(total(tiles, name), at_landslides)
+    return found
+
+
+def write_maps(
+    produced: Produced,
+    maps: Maps,
+    breaks: Mapping[str, list[float]],
+    url: str,
+    attrs: dict[str, Any],
+) -> Written:
     """Write the cube and the table into the folder `url`."""
-    variables = {name: _model_variable(name) for name in maps.scores} | _ALWAYS
-    variables |= {name: variable for name, (_, variable) in maps.extras.items()}
-    attrs = {"title": title, "Conventions": "CF-1.11", "lsscloud_format_version": FORMAT_VERSION}
-    cube = Cube.create(f"{url}/{CUBE}", work.tiling, variables, attrs)
-    table = UnitTable.of(work, list(maps.scores), maps.units.ids)
-
-    # Every task carries these, so it gets neither all the ids nor all the provenance.
-    rasters = {**maps.scores, **{name: raster for name, (raster, _) in maps.extras.items()}}
-    breaks = {
-        kind: {"class_breaks": model.get("class_breaks")} for kind, model in maps.models.items()
-    }
-    task = partial(_write_tile, cube, table, maps.elevation, maps.units.raster, rasters, breaks)
-    tiles = work.each_tile("write-cube", task)
-    work.discard(*maps.spent)
-    schema = table.write(f"{url}/{UNITS}", tiles)
-    work.each_tile("verify-cube", cube.verify, (tile["checksums"] for tile in tiles), again=True)
-    add_overviews(work, cube)
-    return Written(
-        variables,
-        schema,
-        Overview.join(work.tiling, tiles),
-        sum(int(tile["land"]) for tile in tiles),
-        {kind: np.sum([tile[kind] for tile in tiles], axis=0) for kind in maps.models},
-        {
-            name.removeprefix(_APPLICABILITY): sum(int(tile[name]) for tile in tiles)
-            for name in maps.scores
-            if name.startswith(_APPLICABILITY)
-        },
+    work = produced.work
+    cube = Cube.create(f"{url}/{CUBE}", work.tiling, maps.layers, attrs)
+    table = UnitTable.of(work, maps.layers, maps.scores, produced.values["unit_ids"])
+    tiles = work.each_tile("write-cube", partial(_write_tile, cube, table, maps, breaks))
+    class_cells = {name: total(tiles, f"class_{name}")[1:] for name in maps.scores}
+    if not any(tile["shards"].size for tile in tiles):
+        raise InputError(
+            "The DEM has no land in this area: every cell is nodata, water or under -500 m. "
+            "Check --aoi, --nodata, --water and --z-unit."
+        )
+    empty = [tile for tile in work.tiling.whole.tiles if tile not in work.tiling]
+    groups = (
+        empty[at : at + _BLANK_TILES_A_JOB] for at in range(0, len(empty), _BLANK_TILES_A_JOB)
     )
+    jobs = {group[0].name: partial(_write_empty, cube, maps, work.grid, group) for group in groups}
+    blanks = list(work.run("write-empty-tiles", jobs).values())
+    work.discard(*sorted(produced.scratch))
+
+    schema, count = table.write(f"{url}/{UNITS}", tiles)
+    work.whole.each_tile("verify-cube", cube.verify, again=True)
+    levels = add_overviews(work, cube, maps.layers)
+    marks = [layer.name for layer in maps.layers if layer.role in ("applicability", "caution")]
+    marked = {name: int(total(tiles, name)) for name in marks}
+    overview = Overview.join(work.grid, tiles + blanks)
+    return Written(cube, levels, schema, count, overview, class_cells, marked)
 
 
-def _model_variable(name: str) -> Variable:
-    surface, _, kind = name.partition("_")
-    description = _MODEL_LAYERS[surface].format(kind.replace("_", "-"))
-    return Variable(np.float32, {"units": "1", "long_name": description})
+def total(summaries: list[Record], name: str) -> np.ndarray:
+    """The sum of one array of every summary."""
+    return np.sum([summary[name] for summary in summaries], axis=0)
+
+
+def _is_of_land(layer: Layer) -> bool:
+    return bool(layer.by_unit) or layer.role not in (None, "cover") or layer.name == "slope_unit"
+
+
+def _count(maps: Maps, tile: Window) -> Record:
+    blank = maps.blank.read(tile)
+    return {
+        name: count_scores(blanked(maps.rasters[layer.name].read(tile), blank, np.nan))
+        for name, layer in maps.scores.items()
+    }
 
 
 def _write_tile(
-    cube: Cube,
-    table: UnitTable,
-    elevation: Raster,
-    units: Raster,
-    rasters: Mapping[str, Raster],
-    models: Mapping[str, Mapping[str, Any]],
-    tile: Window,
+    cube: Cube, table: UnitTable, maps: Maps, breaks: Mapping[str, list[float]], tile: Window
 ) -> Record:
-    grid = table.work.grid
-    heights, ids = elevation.read(tile.grown(1)), units.read(tile.grown(1))
-    layers = {name: raster.read(tile) for name, raster in rasters.items()}
-    layers |= {"elevation": heights[1:-1, 1:-1], "slope_unit": ids[1:-1, 1:-1]}
+    grid, around, inner = table.work.grid, tile.grown(1), np.s_[1:-1, 1:-1]
+    heights = maps.rasters["elevation"].read(around)
+    covered = maps.blank.covered(around)
+    unknown = (np.isnan(heights) & ~covered) | maps.blank.outside(around)
+    no_land = unknown | covered
+    units = blanked(maps.rasters["slope_unit"].read(around), no_land, 0)
+    layers = {"elevation": heights[inner], "slope_unit": units[inner]}
+    no_land, summary = no_land[inner], {}
+    for layer in (layer for layer in maps.layers if layer.name in maps.rasters.keys() - layers):
+        cells = maps.rasters[layer.name].read(tile).astype(layer.dtype, copy=False)
+        layers[layer.name] = blanked(cells, no_land, layer.fill) if _is_of_land(layer) else cells
+        if layer.role in ("applicability", "caution"):
+            summary[layer.name] = np.sum(layers[layer.name] == (layer.role == "caution"))
+    for name, layer in maps.scores.items():
+        codes = layers[f"class_{name}"] = class_codes(layers[layer.name], breaks[name], ~no_land)
+        summary[f"class_{name}"] = np.array(
+            [np.count_nonzero(codes == code) for code in range(len(NAMES) + 1)]
+        )
 
-    missing = np.isnan(heights)
-    near_gap = missing[:-2] | missing[1:-1] | missing[2:]
+    near_gap = unknown[:-2] | unknown[1:-1] | unknown[2:]
     near_gap = near_gap[:, :-2] | near_gap[:, 1:-1] | near_gap[:, 2:]
-    values = [slope_of(heights, grid), *(layers[name] for name in table.layers)]
-    return (
-        table.add_tile(tile, ids, near_gap & (layers["slope_unit"] > 0), values)
-        | decimate(grid, tile, {name: layers[name] for name in (*table.layers, *_ALWAYS)})
-        | {kind: count_scores(layers[SCORE + kind], model) for kind, model in models.items()}
-        | {n: np.sum(layers[n] == 0) for n in table.layers if n.startswith(_APPLICABILITY)}
-        | {"land": np.array(np.count_nonzero(~missing[1:-1, 1:-1]))}
-        | {"checksums": cube.write(tile, layers)}
-    )
+    on_edge = near_gap & (layers["slope_unit"] > 0)
+    cube.write(tile, layers)
+    summary |= table.add_tile(tile, units, on_edge, slope_of(heights, grid), layers)
+    return summary | decimate(grid, tile, maps.layers, layers)
+
+
+def _write_empty(cube: Cube, maps: Maps, grid: Grid, tiles: list[Window]) -> Record:
+    """Tiles with no land, which are mostly one value, as that of the sea."""
+    summary: Record = {}
+    uniform: dict[Any, bytes] = {}
+    for tile in tiles:
+        layers = {
+            layer.name: np.full((1, 1), layer.fill, layer.dtype)
+            if _is_of_land(layer)
+            else read_shrunk(maps.rasters[layer.name], tile).astype(layer.dtype)
+            for layer in maps.layers
+        }
+        cube.write(tile, layers, uniform)
+        summary |= decimate(grid, tile, maps.layers, layers)
+    return summary

@@ -5,65 +5,83 @@ group is a band of the map, and no more than a few are ever in memory.
 """
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain
 
-import fsspec
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from lsscloud.errors import SourceError
 from lsscloud.kernels import zonal
 from lsscloud.kernels.grouping import group_by, run_starts
 from lsscloud.kernels.outlines import UNIT_SHIFT
+from lsscloud.layers.classes import HIGH, NAMES, NOT_ASSESSED, class_of_units
+from lsscloud.layers.protocol import Layer
+from lsscloud.publish.cube import damaged
 from lsscloud.publish.polygons import assemble, corners_of
-from lsscloud.publish.row_groups import join_row_groups
-from lsscloud.storage.folders import failing_to
+from lsscloud.storage.folders import Folder, failing_to
+from lsscloud.tiling import cluster
 from lsscloud.tiling.grid import Grid, Window
 from lsscloud.tiling.passes import Workspace, gather
 from lsscloud.tiling.scheduling import in_order
 from lsscloud.tiling.scratch import Record
 from lsscloud.tiling.shuffle import Shuffle
+from lsscloud.tiling.streaming import stream
 
-SCORE = "susceptibility_"
 _BATCH_CELLS, _MOST_IN_BATCH = 2**21, 2**16
 
 
 @dataclass(frozen=True)
 class UnitTable:
-    """`layers` names the cube's model layers: a score takes its maximum, any other its mean."""
-
     work: Workspace
-    layers: list[str]
+    #: The layers that units sum up.
+    layers: list[Layer]
+    #: The name of each scored map, and of its layer of scores.
+    scores: dict[str, str]
     #: The lowest id in each batch.
     firsts: np.ndarray
 
     @classmethod
-    def of(cls, work: Workspace, layers: list[str], ids: np.ndarray) -> "UnitTable":
+    def of(
+        cls, work: Workspace, layers: Sequence[Layer], scores: Mapping[str, Layer], ids: np.ndarray
+    ) -> "UnitTable":
         in_batch = ids.size * _BATCH_CELLS // (work.grid.height * work.grid.width)
         firsts = ids[:: min(max(in_batch, 1), _MOST_IN_BATCH)]
         # A unit's number within its batch must fit in a corner's code, however sparse the ids.
         spans = ids[np.flatnonzero(np.diff(ids >> 19, prepend=-1))]
-        return cls(work, layers, np.union1d(firsts, spans))
+        summed = [layer for layer in layers if layer.by_unit or layer.role == "score"]
+        names = {name: layer.name for name, layer in scores.items()}
+        return cls(work, summed, names, np.union1d(firsts, spans))
 
     def add_tile(
-        self, tile: Window, units: np.ndarray, on_edge: np.ndarray, values: list[np.ndarray]
+        self,
+        tile: Window,
+        units: np.ndarray,
+        on_edge: np.ndarray,
+        slope: np.ndarray,
+        layers: Mapping[str, np.ndarray],
     ) -> Record:
-        """Send on a tile's corners and statistics. `values` is the slope, then each of `layers`.
+        """Send on a tile's corners and statistics.
 
         `units` has a halo of one cell. `on_edge` marks the cells that touch the edge of the data.
         """
         inner = units[1:-1, 1:-1].reshape(-1)
         starts = run_starts(inner)
         ids, labels = np.unique(inner[starts[:-1]], return_inverse=True)
+        values = [slope, *(layers[layer.name].astype("f4", copy=False) for layer in self.layers)]
         sums = np.zeros((len(values), ids.size, 2), np.int64)
         peaks = np.full((len(values), ids.size), -np.inf, np.float32)
         for layer, cells in enumerate(values):
             zonal.reduce_runs(cells.reshape(-1), starts, labels, sums[layer], peaks[layer])
+        classes = np.zeros((len(self.scores), ids.size, len(NAMES) + 1), np.int64)
+        for name, counts in zip(self.scores, classes, strict=True):
+            zonal.count_runs(layers[f"class_{name}"].reshape(-1), starts, labels, counts)
         truncated = np.isin(ids, inner[on_edge.reshape(-1)])
         rows = {"ids": ids, "sums": sums.swapaxes(0, 1), "peaks": peaks.T, "truncated": truncated}
+        rows["classes"] = classes.swapaxes(0, 1)[..., 1:]
 
         owners, corners = corners_of(self.work.grid, tile, units)
         parts = {}
@@ -78,67 +96,89 @@ class UnitTable:
             parts[batch]["corners"] = np.sort(codes)
         return self._shuffle.send(tile, parts)
 
-    def write(self, url: str, summaries: list[Record]) -> pa.Schema:
-        """Write the file from the summaries of `add_tile`."""
+    def write(self, url: str, summaries: list[Record]) -> tuple[pa.Schema, int]:
+        """Write the file from the summaries of `add_tile`, and give its schema and length."""
         plan = self._shuffle.plan(self.work.tiling, summaries)
-        jobs = {str(batch): partial(self._encode, batch, keys) for batch, keys in plan.items()}
-        self.work.run("encode-units", jobs)
-        self.work.discard(self._shuffle.name)
-        reads = [partial(self.work.scratch.get, f"row-groups/{batch}") for batch in plan]
-        parts = (part["file"].tobytes() for part in in_order("write-units", reads))
-        with failing_to(f"write {url}"):
-            with fsspec.open(url, "wb") as file:
-                join_row_groups(parts, file)
-            with fsspec.open(url) as file:
-                return pq.read_schema(file)
+        jobs = [partial(self._batch, keys) for keys in plan.values()]
+        # Threads build the next row groups while this one writes.
+        batches = (
+            in_order("write-units", jobs)
+            if cluster.shares_memory()
+            else stream("write-units", jobs, len(jobs))
+        )
+        first, count = next(batches), 0
+        schema = first.schema.with_metadata({"geo": json.dumps(_geo_metadata(self.work.grid))})
+        plain = [name for name in schema.names if name not in ("geometry", "bbox")]
+        settings = {
+            "compression": "zstd",
+            "use_dictionary": False,
+            "write_statistics": plain + [f"bbox.{side.name}" for side in first["bbox"].type],
+            "write_page_checksum": True,
+        }
+        folder, _, name = url.rpartition("/")
+        with (
+            failing_to(f"write {url}"),
+            Folder(folder).open(name, "wb") as file,
+            pq.ParquetWriter(file, schema, **settings) as writer,
+        ):
+            for batch in chain([first], batches):
+                writer.write_table(batch)
+                count += len(batch)
+        return schema, count
 
     @property
     def _shuffle(self) -> Shuffle:
         return Shuffle(self.work.scratch, "unit-parts")
 
-    def _encode(self, batch: int, keys: list[str]) -> None:
-        geo = json.dumps(_geo_metadata(self.work.grid))
-        table = self._batch(keys).replace_schema_metadata({"geo": geo})
-        plain = [name for name in table.column_names if name not in ("geometry", "bbox")]
-        statistics = plain + [f"bbox.{field.name}" for field in table["bbox"].type]
-        settings = {"compression": "zstd", "use_dictionary": False, "write_statistics": statistics}
-        file = pa.BufferOutputStream()
-        pq.write_table(table, file, write_page_index=False, **settings)
-        self.work.scratch.put(f"row-groups/{batch}", {"file": np.frombuffer(file.getvalue(), "u1")})
-
     def _batch(self, keys: list[str]) -> pa.Table:
         parts = list(chain.from_iterable(self._shuffle.receive(keys)))
         ids, starts, order = group_by(gather(parts, "ids"))
-        sums, peaks, truncated = (
+        combining = {"sums": np.add, "peaks": np.fmax, "truncated": np.maximum, "classes": np.add}
+        sums, peaks, truncated, classes = (
             combine.reduceat(gather(parts, name)[order], starts[:-1])
-            for name, combine in (("sums", np.add), ("peaks", np.fmax), ("truncated", np.maximum))
+            for name, combine in combining.items()
         )
         counts = sums[..., 0]
         with np.errstate(invalid="ignore"):
             means = (sums[..., 1] / zonal.STEPS / counts).astype(np.float32)
         peaks[counts == 0] = np.nan
-        scores = [n for n, name in enumerate(self.layers, 1) if name.startswith(SCORE)]
+        cells = counts[:, :1].astype(float)
+        assessed = (1 - classes[..., NOT_ASSESSED] / cells).astype(np.float32)
+        high = (classes[..., HIGH:NOT_ASSESSED].sum(axis=-1) / cells).astype(np.float32)
         geometry, bbox = assemble(self.work.grid, np.sort(gather(parts, "corners")))
         columns = {
             "slope_unit": ids.astype(np.int32),
             "geometry": geometry,
             "area_m2": counts[:, 0] * float(self.work.grid.cell_area_m2),
             "mean_slope": means[:, 0],
-            "assessed_fraction": (counts[:, scores].min(axis=1) / counts[:, 0]).astype(np.float32),
+            "assessed_fraction": assessed.min(axis=1),
             "truncated": truncated,
         }
-        for number, name in enumerate(self.layers, 1):
-            values = (peaks if number in scores else means)[:, number]
-            columns[name] = pa.array(values, mask=np.isnan(values))
+        for number, layer in enumerate(self.layers, 1):
+            by_unit = means if layer.by_unit == "mean" else peaks
+            columns[layer.name] = pa.array(by_unit[:, number], from_pandas=True)
+            if layer.role == "score":
+                columns[f"mean_{layer.name}"] = pa.array(means[:, number], from_pandas=True)
+        for number, name in enumerate(self.scores):
+            columns[f"class_{name}"] = class_of_units(classes[:, number])
+            columns[f"high_fraction_{name}"] = high[:, number]
+            columns[f"assessed_fraction_{name}"] = assessed[:, number]
         return pa.table(columns | {"bbox": bbox})
 
 
 def read_batches(url: str, columns: list[str] | None = None) -> Iterator[pa.Table]:
-    """The row groups of a table, one at a time."""
-    with fsspec.open(url) as file:
-        parquet = pq.ParquetFile(file)
-        for group in range(parquet.num_row_groups):
-            yield parquet.read_row_group(group, columns)
+    """The row groups of a table, one at a time, each checked against its checksums."""
+    folder, _, name = url.rpartition("/")
+    with failing_to(f"read {url}", SourceError):
+        try:
+            with Folder(folder).open(name, "rb") as file:
+                parquet = pq.ParquetFile(file, page_checksum_verification=True)
+                for group in range(parquet.num_row_groups):
+                    yield parquet.read_row_group(group, columns)
+        except (pa.ArrowException, OSError) as error:
+            if isinstance(error, PermissionError | ConnectionError | TimeoutError):
+                raise
+            raise damaged(f"The table {url}") from None
 
 
 def _geo_metadata(grid: Grid) -> dict[str, object]:

@@ -2,19 +2,24 @@
 
 import json
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from lsscloud.layers.classes import M2_PER_KM2, class_tables
+from lsscloud.dem.areas import asked_area
+from lsscloud.layers.classes import M2_PER_KM2, NAMES, NOT_ASSESSED
+from lsscloud.layers.protocol import Producer
+from lsscloud.layers.schedule import Produced
+from lsscloud.models.protocol import Model
 from lsscloud.pipeline.plan import Plan
 from lsscloud.products.quicklook import draw_quicklook
 from lsscloud.products.report import render_report
-from lsscloud.publish.cube import open_rasters
+from lsscloud.publish.contents import declared_layers
 from lsscloud.publish.item import make_item, record_sizes
-from lsscloud.publish.layout import CUBE, ITEM, QUICKLOOK, REPORT, UNITS
-from lsscloud.publish.run_folder import Maps, Written, write_maps
+from lsscloud.publish.layout import FORMAT_VERSION, ITEM, QUICKLOOK, REPORT, TERMS, UNITS
+from lsscloud.publish.run_folder import Maps, Written, class_breaks, write_maps
 from lsscloud.publish.unit_table import read_batches
 from lsscloud.storage.folders import Folder, failing_to
 from lsscloud.tiling import cluster
@@ -22,38 +27,41 @@ from lsscloud.tiling.grid import Tiling
 from lsscloud.tiling.passes import Workspace
 from lsscloud.tiling.scheduling import in_order
 from lsscloud.tiling.scratch import StoredScratch
-from lsscloud.workflow.assessing import assess
 
 
 def build_run(plan: Plan, scratch: Folder, folder: Folder) -> None:
     """Compute the run, and write all its files to `folder`, the STAC item last."""
     work = Workspace(Tiling.of(plan.grid, plan.computing.chunk), StoredScratch(scratch.url))
     cluster.check_workers(work.scratch)
-    halos = (model.halo(plan.grid) for model in plan.models.values() if model is not None)
-    elevation = work.ingest("elevation", plan.dem.data, np.nan, rim=max([1, *halos]))
-    inventory = evaluation = None
+    fingerprint = plan.fingerprint
+    produced = plan.schedule.run(work)
+    maps = Maps.of(plan.producers, produced, asked_area(plan.dem))
+    inventory = cells = None
     if plan.options.inventory is not None:
         from lsscloud.inventory.landslides import read_inventory
 
-        inventory = read_inventory(plan.options.inventory, work.tiling, elevation, plan.landslides)
+        inventory = read_inventory(plan.options.inventory, work.tiling, maps.land, plan.landslides)
+        rows, columns = np.repeat([inventory.rows, inventory.columns], inventory.per_cell, axis=1)
+        # A run that resumes reads the rasters again, to place the landslides.
+        cells, produced = (rows, columns), replace(produced, scratch=set())
+    classes = class_breaks(produced, maps, cells)
+    breaks = {name: limits for name, (limits, _) in classes.items()}
+    written = write_maps(produced, maps, breaks, folder.url, _cube_attrs(plan))
 
-    maps = assess(work, plan, elevation)
-    written = write_maps(work, folder.url, maps, plan.title)
     batches = partial(read_batches, f"{folder.url}/{UNITS}")
-    facts = {"dem": plan.dem_provenance, "parameters": plan.parameters, "models": maps.models}
+    facts = _facts(plan, produced, maps, written, classes)
     if inventory is not None:
         from lsscloud.evaluation.runs import evaluate_maps
 
-        rasters = open_rasters(f"{folder.url}/{CUBE}")
-        evaluation = facts["evaluation"] = evaluate_maps(rasters, batches, maps.models, inventory)
-    counts = written.score_counts, written.land_cells, plan.grid.cell_area_m2
-    facts["classes"] = class_tables(*counts, maps.models, evaluation)
-    facts["summary"] = _summary(plan, maps, written)
+        rasters, models = written.cube.rasters, facts["models"]
+        facts["evaluation"] = evaluate_maps(rasters, batches, models, inventory, breaks=breaks)
+    plan.inputs.require_unchanged()
 
-    item = make_item(plan.grid, written, plan.title, plan.fingerprint, facts)
+    item = make_item(plan.grid, written, plan.title, fingerprint, facts)
+    shown = inventory if plan.options.show_landslides else None
     jobs: dict[str, Callable[[], bytes]] = {
-        QUICKLOOK: partial(draw_quicklook, written.overview, plan.title, *_captions(plan)),
-        REPORT: lambda: render_report(item, written.overview, batches, inventory).encode(),
+        QUICKLOOK: partial(draw_quicklook, item, written.overview),
+        REPORT: lambda: render_report(item, written.overview, batches, shown).encode(),
     }
     pictures = list(in_order("draw", list(jobs.values())))
     with failing_to(f"write to {folder.url}"):
@@ -63,22 +71,64 @@ def build_run(plan: Plan, scratch: Folder, folder: Folder) -> None:
         folder.write(ITEM, json.dumps(item, indent=1, allow_nan=False).encode())
 
 
-def _summary(plan: Plan, maps: Maps, written: Written) -> dict[str, Any]:
-    grid, land = plan.grid, written.land_cells
+def _cube_attrs(plan: Plan) -> dict[str, Any]:
+    attrs = {"title": plan.title, "Conventions": "CF-1.11"}
+    dem = plan.dem_provenance
+    terms = {f"elevation_{key}": dem[key] for key in TERMS if dem.get(key)}
+    return attrs | {"lsscloud_format_version": FORMAT_VERSION} | terms
+
+
+def _facts(
+    plan: Plan,
+    produced: Produced,
+    maps: Maps,
+    written: Written,
+    classes: dict[str, tuple[list[float], str]],
+) -> dict[str, Any]:
+    """The item's ``lsscloud:`` properties."""
+    grid, land, marked = plan.grid, written.land_cells, written.marked_cells
+    km2_a_cell = grid.cell_area_m2 / M2_PER_KM2
+    told = {p.name: dict(produced.facts[p.name]) | _self_description(p) for p in plan.producers}
+    models = {model.name: told.pop(model.name) for model in plan.models}
     return {
-        "shape": list(grid.shape),
-        "cell_size_m": [grid.dx, grid.dy],
-        "crs": grid.code or grid.crs.name,
-        "land_km2": land * grid.cell_area_m2 / M2_PER_KM2,
-        "slope_units": maps.units.ids.size,
-        "assessed_fraction": {k: int(n[0]) / land for k, n in written.score_counts.items()},
-        "outside_applicability": {k: n / land for k, n in written.unfamiliar_cells.items()},
+        "dem": plan.dem_provenance,
+        "parameters": plan.parameters,
+        "models": models,
+        "producers": {name: facts for name, facts in told.items() if name in maps.declared},
+        "layers": declared_layers(maps.declared),
+        "overviews": written.levels,
+        "classes": {
+            name: {
+                "names": list(NAMES),
+                "basis": basis,
+                "breaks": breaks,
+                "area_km2": (written.class_cells[name] * km2_a_cell).tolist(),
+            }
+            for name, (breaks, basis) in classes.items()
+        },
+        "summary": {
+            "shape": list(grid.shape),
+            "cell_size_m": [grid.dx, grid.dy],
+            "crs": grid.code or grid.crs.name,
+            "land_km2": land * grid.cell_area_m2 / M2_PER_KM2,
+            "slope_units": written.unit_count,
+            "assessed_fraction": {
+                name: int(cells[:NOT_ASSESSED].sum()) / land
+                for name, cells in written.class_cells.items()
+            },
+            "outside_applicability": {
+                name: marked[layer.name] / land for name, layer in maps.applicability.items()
+            },
+            "cautions": {
+                layer.name: marked[layer.name] / land
+                for layer in maps.layers
+                if layer.role == "caution"
+            },
+        },
     }
 
 
-def _captions(plan: Plan) -> tuple[str, str]:
-    grid, dem = plan.grid, plan.dem_provenance
-    cells = " × ".join(dict.fromkeys(f"{size:.3g}" for size in (grid.dx, grid.dy)))
-    extent = " × ".join(f"{m / 1000:,.1f}" for m in (grid.width * grid.dx, grid.height * grid.dy))
-    credit = f"Elevation: {dem['credit']}. " if dem.get("credit") else ""
-    return f"{extent} km in cells of {cells} m · {grid.crs.name}", f"{credit}Made with lsscloud."
+def _self_description(producer: Producer) -> dict[str, Any]:
+    names = ["label", "description"]
+    names += ["kind", "colour", "record"] if isinstance(producer, Model) else []
+    return {name: getattr(producer, name) for name in names}

@@ -1,18 +1,18 @@
 """`export`: a run as files that desktop GIS opens."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
-import numpy as np
-
 from lsscloud.errors import DestinationError
 from lsscloud.layers.classes import NAMES
+from lsscloud.layers.protocol import Layer
 from lsscloud.options.computing import ComputeOptions
-from lsscloud.products.exports import Classes, style_of, unit_style, write_cog, write_geopackage
-from lsscloud.publish.layout import ITEM
-from lsscloud.storage.files import drafting
-from lsscloud.storage.folders import Folder, failing_to
+from lsscloud.products.exports import style_of, unit_style, write_cog, write_geopackage
+from lsscloud.publish.layout import ITEM, TERMS
+from lsscloud.publish.ownership import publishing_files
+from lsscloud.storage.folders import Folder
 from lsscloud.tiling import cluster
 from lsscloud.tiling.grid import Tiling
 from lsscloud.tiling.scheduling import in_order
@@ -31,7 +31,7 @@ def export(run: Any, out: Any, *, overwrite: bool = False, **options: Any) -> li
     out
         Folder or URL for the files. Others that are there already stay.
     overwrite
-        Replace files of the same names.
+        Replace an earlier export.
     **options
         Those for computing.
 
@@ -50,56 +50,45 @@ def export(run: Any, out: Any, *, overwrite: bool = False, **options: Any) -> li
      'susceptibility_morphometric.tif']
     """
     computing, run, folder = ComputeOptions.parse(options), open_run(run), Folder(out)
-    properties, stored = run.item["properties"], run.rasters
+    properties, contents, rasters = run.item["properties"], run.contents, run.rasters
+    layers = contents.layers
     about = {
         "title": properties["title"],
         "note": properties["description"],
         "run": run.item["id"],
-        **{
-            f"elevation_{key}": properties["lsscloud:dem"].get(key) for key in ("credit", "license")
-        },
+        **{f"elevation_{key}": properties["lsscloud:dem"].get(key) for key in TERMS},
     }
-    layers: dict[str, tuple[Any, Any, dict[str, Any]]] = {
-        name: (raster, raster.fill, {"description": run.cube[name].attrs["long_name"]})
-        for name, raster in stored.items()
-    }
-    for kind, breaks in run.class_breaks.items():
+    tags = {name: about | {"description": layer.long_name} for name, layer in layers.items()}
+    for scored in contents.maps.values():
         key = ", ".join(f"{code} {name}" for code, name in enumerate(NAMES, 1))
-        classes = Classes(stored[f"susceptibility_{kind}"], stored["slope_unit"], breaks)
-        layers[f"class_{kind}"] = classes, 0, {"description": key, "breaks": breaks}
-    styles = {f"{name}.qml": style for name in layers if (style := style_of(name))}
-    styles[f"{_UNITS}.qml"] = unit_style(f"susceptibility_{next(iter(run.class_breaks))}")
+        tags[scored.classes] |= {"description": key, "breaks": scored.breaks}
+    styles = {f"{name}.qml": style for name in layers if (style := style_of(layers[name]))}
+    styles[f"{_UNITS}.qml"] = unit_style(contents.leading.scores)
     names = sorted([*(f"{name}.tif" for name in layers), f"{_UNITS}.gpkg", *styles])
-    _require_free(folder, names, overwrite)
+    if folder.read(ITEM) is not None:
+        raise DestinationError(
+            f"{folder.url} holds a run, which stays as it is. Give another folder."
+        )
 
-    with cluster.computing(computing), drafting(folder) as draft:
+    with (
+        cluster.computing(computing),
+        publishing_files("export", folder, overwrite, names) as draft,
+    ):
         tiling = Tiling.of(run.grid, computing.chunk)
         units = partial(
             write_geopackage, draft / f"{_UNITS}.gpkg", run.unit_batches(), run.grid.wkt
         )
         jobs: list[Callable[[], None]] = [units]
-        for name, (raster, nodata, tags) in layers.items():
-            tags = {key: str(value) for key, value in (about | tags).items() if value}
-            averaged = np.isnan(nodata) and not name.startswith("applicability")
-            path = draft / f"{name}.tif"
-            jobs.append(partial(write_cog, path, raster, tiling, nodata, tags, averaged))
+        for name, layer in layers.items():
+            own = {key: str(value) for key, value in tags[name].items() if value}
+            path, layer = draft / f"{name}.tif", _as_stored(layer, rasters[name])
+            jobs.append(partial(write_cog, path, layer, rasters[name], tiling, own))
         list(in_order("export", jobs))
         for name, style in styles.items():
             (draft / name).write_text(style, "utf-8")
     return [f"{folder.url}/{name}" for name in names]
 
 
-def _require_free(folder: Folder, names: list[str], overwrite: bool) -> None:
-    with failing_to(f"write to {folder.url}"):
-        if folder.fs.isfile(folder.path):
-            raise DestinationError(f"{folder.url} is a file. Give a folder.")
-        present = folder.names()
-    if ITEM in present:
-        raise DestinationError(
-            f"{folder.url} holds a run, which stays as it is. Give another folder."
-        )
-    if (taken := sorted(present.intersection(names))) and not overwrite:
-        raise DestinationError(
-            f"{folder.url} has {', '.join(taken[:3])} already. "
-            "Replace such files with --overwrite, or choose another folder."
-        )
+def _as_stored(layer: Layer, raster: Any) -> Layer:
+    """Format version 1 declared no types."""
+    return replace(layer, dtype=str(getattr(raster, "dtype", layer.dtype)), fill=raster.fill)

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from lsscloud.dem.opening import open_dem
+from lsscloud.models.registry import DEFAULT
 from lsscloud.options.computing import ComputeOptions
 from lsscloud.options.inventory import InventoryOptions
 from lsscloud.options.paths import path_options
@@ -168,11 +169,11 @@ class Steps:
     def _plan(self, trained: list[str]) -> Plan:
         pipeline = self.pipeline
         options = self.reading | pipeline.table("map") | pipeline.table("layers")
-        options["model"] = [*options.get("model", ["morphometric"]), *trained]
+        options["model"] = [*options.get("model", DEFAULT), *trained]
         if "evaluate" in pipeline.tables:
             options |= pipeline.table("inventory", "source")
             options["inventory"] = pipeline.table("inventory")["source"]
-        return Plan.of(self.source, options | self._computing(None))
+        return Plan.of(self.source, options | self._computing(None), AncillaryOptions.model_fields)
 
     @cached_property
     def _landslides(self) -> Inputs:

@@ -3,21 +3,25 @@
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
-import fsspec
+import numpy as np
 import pyarrow as pa
 import xarray as xr
 
 from lsscloud.errors import InputError
+from lsscloud.layers.classes import NO_LAND
 from lsscloud.publish import destination
-from lsscloud.publish.cube import StoredRaster, open_rasters
+from lsscloud.publish.contents import Contents
+from lsscloud.publish.cube import damaged, open_cube
+from lsscloud.publish.land import Blanked, Classes
 from lsscloud.publish.layout import CUBE, FORMAT_VERSION, ITEM, UNITS
 from lsscloud.publish.overview import Overview, read_overview
 from lsscloud.publish.unit_table import read_batches
 from lsscloud.storage.folders import Folder
-from lsscloud.tiling.grid import Grid
+from lsscloud.tiling.grid import Grid, Tiling
+from lsscloud.tiling.rasters import Derived, Raster, lazy_array
 
 if TYPE_CHECKING:
     import geopandas as gpd
@@ -33,16 +37,26 @@ class Run:
 
     @cached_property
     def cube(self) -> xr.Dataset:
-        """Susceptibility, slope units, elevation and any further layers, lazily."""
-        return xr.open_zarr(f"{self.url}/{CUBE}")
+        """Scores, classes, slope units, elevation and any further layers, lazily.
+
+        Reading a chunk that is missing or damaged raises an error that names it.
+        """
+        dataset, rasters = self._stored
+        tiling = Tiling(self.grid, max(rasters["elevation"].chunks))
+        arrays = {
+            name: lazy_array(tiling, raster.read, raster.dtype, name)
+            for name, raster in rasters.items()
+        }
+        return dataset.copy(data=arrays)
 
     @cached_property
     def units(self) -> "gpd.GeoDataFrame":
         """The whole slope-unit table, in memory. `unit_batches` streams it."""
         import geopandas as gpd
 
-        with fsspec.open(f"{self.url}/{UNITS}") as file:
-            return gpd.read_parquet(file)
+        table = pa.concat_tables(self.unit_batches()).drop_columns("bbox").to_pandas()
+        shapes = gpd.GeoSeries.from_wkb(table["geometry"], crs=self.grid.crs)
+        return gpd.GeoDataFrame(table.assign(geometry=shapes))
 
     @property
     def summary(self) -> dict[str, Any]:
@@ -52,23 +66,46 @@ class Run:
     @property
     def class_breaks(self) -> dict[str, list[float]]:
         """For each model, the four scores that part very low from low, and so on to very high."""
-        classes = self.item["properties"]["lsscloud:classes"]
-        return {kind: table["breaks"] for kind, table in classes.items()}
+        return {name: scored.breaks for name, scored in self.contents.models.items()}
+
+    @cached_property
+    def contents(self) -> Contents:
+        """Its layers and scored maps, as their producers declared them."""
+        return Contents.of(self.item)
 
     @cached_property
     def grid(self) -> Grid:
-        return Grid.of(self.cube)
+        return Grid.of(self._stored[0])
 
     @cached_property
-    def rasters(self) -> dict[str, StoredRaster]:
-        return open_rasters(f"{self.url}/{CUBE}")
+    def rasters(self) -> dict[str, Any]:
+        """Every layer of `contents` as a `Raster`."""
+        rasters: dict[str, Any] = dict(self._stored[1])
+        for scored in self.contents.maps.values():
+            # Format version 1 stored no classes.
+            classes = Classes(rasters[scored.scores], scored.breaks, rasters["elevation"])
+            rasters.setdefault(scored.classes, classes)
+        return rasters
+
+    @property
+    def land(self) -> Raster:
+        """The elevation of the land that was mapped: NaN on water and in the margin."""
+        blank = Derived(partial(np.equal, NO_LAND), self.rasters[self.contents.leading.classes])
+        return Blanked(self.rasters["elevation"], blank)
+
+    @cached_property
+    def _stored(self) -> tuple[xr.Dataset, dict[str, Any]]:
+        dataset, rasters = open_cube(f"{self.url}/{CUBE}")
+        for name in self.item["properties"]["cube:variables"].keys() - rasters.keys():
+            raise damaged(f"The layer {name} of {self.url}/{CUBE}")
+        return dataset, rasters
 
     def unit_batches(self, columns: list[str] | None = None) -> Iterator[pa.Table]:
         """The slope-unit table from north to south, one Arrow table for each row group."""
         return read_batches(f"{self.url}/{UNITS}", columns)
 
     def overview(self) -> Overview:
-        return read_overview(self.grid, self.rasters)
+        return read_overview(self.grid, self.contents.layers.values(), self.rasters)
 
     def publish(self, url: str | os.PathLike[str], overwrite: bool = False) -> "Run":
         """Copy the run to a folder or URL, where a reader sees all of it or none."""
@@ -103,9 +140,9 @@ def open_run(url: "str | os.PathLike[str] | Run") -> Run:
     folder = Folder(destination.locate_run(os.fspath(url)))
     item = folder.read_json(ITEM) or {}
     version = item["properties"].get("lsscloud:format_version")
-    if version != FORMAT_VERSION:
+    if version not in range(1, FORMAT_VERSION + 1):
         raise InputError(
             f"The run at {folder.url} has format version {version}, and this release reads "
-            f"version {FORMAT_VERSION}. Upgrade lsscloud."
+            f"up to version {FORMAT_VERSION}. Upgrade lsscloud."
         )
     return Run(folder.url, item)

@@ -6,7 +6,8 @@ import pytest
 import rioxarray  # noqa: F401
 import xarray as xr
 
-from lsscloud.publish.cube import Cube, Variable
+from lsscloud.layers.protocol import Layer
+from lsscloud.publish.cube import Cube
 from lsscloud.publish.pyramid import add_overviews
 from lsscloud.tiling.grid import Grid, Tiling
 from lsscloud.tiling.passes import Workspace
@@ -20,10 +21,11 @@ VALUES[VALUES < 0.7] = np.nan
 
 def write_cube(path, chunk):
     work = Workspace(Tiling(Grid.of(as_dem(VALUES)), chunk), MemoryScratch())
-    cube = Cube.create(str(path), work.tiling, {SCORE: Variable(np.float32, {})}, {})
+    layers = [Layer(SCORE, "scores", role="score")]
+    cube = Cube.create(str(path), work.tiling, layers, {})
     for tile in work.tiling.tiles:
         cube.write(tile, {SCORE: VALUES[tile.slices]})
-    add_overviews(work, cube)
+    add_overviews(work, cube, layers)
     return path
 
 

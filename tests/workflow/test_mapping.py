@@ -105,9 +105,9 @@ def test_a_lazy_cube_outlives_its_run():
 def test_a_published_run_opens_whole_and_a_newer_format_is_refused(run, tmp_path):
     assert_same_bits(run, run.publish(tmp_path / "run"))
     item = json.loads((tmp_path / "run/item.json").read_text())
-    item["properties"]["lsscloud:format_version"] = 2
+    item["properties"]["lsscloud:format_version"] = 3
     (tmp_path / "run/item.json").write_text(json.dumps(item))
-    with pytest.raises(lsscloud.InputError, match="format version 2"):
+    with pytest.raises(lsscloud.InputError, match="format version 3"):
         lsscloud.open_run(tmp_path / "run")
 
 

@@ -22,7 +22,6 @@ from lsscloud.tiling.passes import Workspace, gather
 from lsscloud.tiling.rasters import Raster
 from lsscloud.tiling.scratch import Record
 
-KIND = "morphometric"
 MAX_BUFFER_CELLS = 2000
 #: The folder in scratch from which tiles are scored.
 HILLSLOPES = "hillslopes"
@@ -42,7 +41,7 @@ def buffer_halo(grid: Grid, stream_buffer_m: float) -> int:
 
 
 @dataclass(frozen=True)
-class Morphometric:
+class Ranking:
     """The model on one terrain. `fit` makes it, and `read` scores one whole tile."""
 
     work: Workspace
@@ -64,7 +63,7 @@ class Morphometric:
         streams: Raster,
         zonings: list[Zoning],
         options: MapOptions,
-    ) -> tuple["Morphometric", dict[str, object]]:
+    ) -> tuple["Ranking", dict[str, object]]:
         """Find each domain's distribution. Also returns what the run should record of it."""
         counts = np.concatenate([zoning.domains.max(axis=1) + 2 for zoning in zonings])
         outside = starts_of(counts)[:-1]

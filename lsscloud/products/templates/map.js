@@ -65,7 +65,7 @@ function restyle() {
   const kind = byId("model").value;
   const shown = byId("view").value;
   const codes = classes[kind];
-  const column = `susceptibility_${kind}`;
+  const column = map.models.find((model) => model.kind === kind).scores;
   let lastUnit, lastColour;
   const colourOf = {
     cells: (cell) => classColours[codes[cell] % map.outside],
@@ -246,7 +246,7 @@ function select(x, y) {
       ["Unit area", `${short(value("area_m2") / 1e4)} ha`],
       ["Mean slope", `${short(value("mean_slope"))}°`],
       ["Assessed", `${Math.round(100 * value("assessed_fraction"))}%`],
-      ...map.models.map(({ kind, label }) => [`Highest ${label}`, short(value(`susceptibility_${kind}`))]),
+      ...map.models.map(({ scores, label }) => [`Highest, ${label}`, short(value(scores))]),
     );
   }
   show(lines);

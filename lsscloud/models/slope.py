@@ -1,0 +1,40 @@
+"""Slope alone as a model: the yardstick that every other must beat."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from lsscloud.dem.slopes import Slope
+from lsscloud.layers.classes import ClassRule
+from lsscloud.layers.protocol import Product, Site
+from lsscloud.models.protocol import Model, score_layer
+from lsscloud.tiling.grid import Grid
+from lsscloud.tiling.rasters import Derived
+
+
+class SlopeAlone(Model):
+    kind = "slope"
+    # Under 3° is always very low and over 3° never; high takes at least 15°, and very high 25°.
+    class_rule = ClassRule(
+        "area",
+        shares=(0.75, 0.5, 0.2, 0.05),
+        lowest=(3 / 90, 8 / 90, 15 / 90, 25 / 90),
+        highest=(3 / 90, 20 / 90, 1, 1),
+        follows_inventory=True,
+    )
+    description = (
+        "Scores a cell by its slope in degrees, divided by 90. It calls steeper ground worse, and "
+        "knows nothing else."
+    )
+    record = "It is the yardstick that the other models are measured against."
+
+    def needs(self, grid: Grid) -> Mapping[str, int]:
+        return {"elevation": 1}
+
+    def produce(self, site: Site) -> Product:
+        degrees = Slope(site["elevation"], site.work.grid)
+        return Product({score_layer(self.name): Derived(_share_of_right_angle, degrees)})
+
+
+def _share_of_right_angle(degrees: np.ndarray) -> np.ndarray:
+    return degrees / np.float32(90)
