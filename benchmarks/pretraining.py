@@ -16,23 +16,24 @@ from lsscloud.models.pretrained import coefficients
 from lsscloud.models.pretrained.coefficients import Coefficients, Term, fineness
 from lsscloud.models.pretrained.variables import NAMES, Terrain
 
-#: Each term's variable and limits. Every one has a physical reason to raise the score.
+#: Each term's variable, its limits, and its expected standardised weight beside the others. Every
+#: one has a physical reason to raise the score.
 TERMS = (
-    ("slope", 0, np.inf),
-    ("slope", 20, np.inf),  # past the angle at which wet soil can stand
-    ("mean_slope", 0, np.inf),
-    ("mean_slope", 0, 8),  # plains do not fail
-    ("drop_near", 0, np.inf),
-    ("drop_hillside", 0, np.inf),
-    ("rise_valley", 0, np.inf),
-    ("hollow", 0, np.inf),
-    ("roughness_ratio", 0.25, 3),
-    ("texture_ratio", 0.25, 5),
+    ("slope", 0, np.inf, 1),
+    ("slope", 20, np.inf, 2),  # past the angle at which wet soil can stand
+    ("mean_slope", 0, np.inf, 1),
+    ("mean_slope", 0, 8, 1),  # plains do not fail
+    ("drop_near", 0, np.inf, 2),  # a landslide starts at its crown, above ground that can move
+    ("drop_hillside", 0, np.inf, 2),
+    ("rise_valley", 0, np.inf, 1),
+    ("hollow", 0, np.inf, 1),
+    ("roughness_ratio", 0.25, 3, 0.5),  # roughness is partly the noise of the DEM
+    ("texture_ratio", 0.25, 5, 1),
 )
 #: The term whose weight grows as cells get fine enough to show scars and gullies.
 BY_CELL_SIZE = len(TERMS) - 1
-#: Inventories disagree, not least on whether a point marks a crown or a centre. So standardised
-#: weights are pulled hard toward their own mean, which travels far better than a free fit.
+#: Inventories disagree, not least on whether a point marks a crown or a centre. So the weights are
+#: pulled hard toward the expected proportions, which travels far better than a free fit.
 SHRINKAGE = 1.0
 PAIRS = 20_000
 FAMILIAR_SHARE = 0.999
@@ -57,7 +58,7 @@ def fit(regions: Sequence[Region]) -> Coefficients:
     samples = [sample(region) for region in regions]
     most = np.max([np.quantile(ground, FAMILIAR_SHARE, axis=1) for _, ground, _ in samples], axis=0)
     familiar = dict(zip(NAMES, map(_rounded, most), strict=True))
-    limits = np.array([(low, min(high, familiar[name])) for name, low, high in TERMS])
+    limits = np.array([(low, min(high, familiar[name])) for name, low, high, _ in TERMS])
 
     def roots(values: np.ndarray) -> np.ndarray:
         return np.sqrt(np.clip(values[[NAMES.index(name) for name, *_ in TERMS]].T, *limits.T))
@@ -83,8 +84,10 @@ def fit(regions: Sequence[Region]) -> Coefficients:
 
 def _ranking_weights(differences: np.ndarray, shares: np.ndarray) -> np.ndarray:
     deviations = differences.std(axis=0) / np.sqrt(2)
-    rows, shares, size = differences / deviations, shares / shares.sum(), deviations.size
-    penalty, weights = SHRINKAGE * (np.eye(size) - 1 / size), np.zeros(size)
+    rows, shares = differences / deviations, shares / shares.sum()
+    expected = np.array([*(term[-1] for term in TERMS), 1])
+    along = np.outer(expected, expected) / (expected @ expected)
+    penalty, weights = SHRINKAGE * (np.eye(expected.size) - along), np.zeros(expected.size)
     for _ in range(_NEWTON_STEPS):
         wrong = 1 / (1 + np.exp(rows @ weights))
         curvature = (rows.T * (shares * wrong * (1 - wrong))) @ rows + penalty

@@ -9,9 +9,15 @@ from lsscloud.kernels.compiling import inline, kernel
 
 
 @inline
-def _add(total: np.ndarray, weight: float, values: np.ndarray) -> None:
+def _scale(weight: float, values: np.ndarray, out: np.ndarray) -> None:
+    for index in range(out.size):
+        out[index] = weight * values[index]
+
+
+@inline
+def _add_pair(weight: float, before: np.ndarray, after: np.ndarray, total: np.ndarray) -> None:
     for index in range(total.size):
-        total[index] += weight * values[index]
+        total[index] += weight * (before[index] + after[index])
 
 
 @kernel
@@ -22,27 +28,31 @@ def filter_planes(
     steps: tuple[int, int],
     out: np.ndarray,
 ) -> None:
-    """Weighted sums over windows that lie `steps` apart, the first of which starts at `corner`."""
-    (top, left), (down, across), (row_step, column_step) = corner, taps, steps
-    width = out.shape[2]
-    line = np.empty((width - 1) * column_step + across.size, np.float32)
-    # Every `column_step`-th value lies side by side here, so that strided sums vectorise too.
-    phases = np.empty((column_step, line.size // column_step + 1), np.float32)
+    """Weighted sums around cells that lie `steps` apart, the first of which is at `corner`.
+
+    `taps` are the weights down and across, from the centre outward, the same on either side.
+    """
+    (top, left), (down, across), (row_step, step) = corner, taps, steps
+    halo = across.size - 1
+    line = np.empty((out.shape[2] - 1) * step + 2 * halo + 1, np.float32)
+    # Every `step`-th value lies side by side here, so that strided sums vectorise too.
+    phases = np.empty((step, line.size // step + 1), np.float32) if step > 1 else line.reshape(1, -1)
     for plane in range(out.shape[0]):
+        cells, start = planes[plane], left - halo
         for row in range(out.shape[1]):
-            line[:] = 0
-            for tap in range(down.size):
-                _add(line, down[tap], planes[plane, top + row * row_step + tap, left:])
-            if column_step > 1:
-                for phase in range(column_step):
-                    source, target = line[phase::column_step], phases[phase]
-                    for index in range(source.size):
-                        target[index] = source[index]
-            sums = out[plane, row]
-            sums[:] = 0
-            for tap in range(across.size):
-                shift, phase = divmod(tap, column_step)
-                _add(sums, across[tap], phases[phase, shift:] if column_step > 1 else line[tap:])
+            centre, sums = top + row * row_step, out[plane, row]
+            _scale(down[0], cells[centre, start:], line)
+            for tap in range(1, down.size):
+                _add_pair(down[tap], cells[centre - tap, start:], cells[centre + tap, start:], line)
+            for phase in range(step if step > 1 else 0):
+                source, target = line[phase::step], phases[phase]
+                for index in range(source.size):
+                    target[index] = source[index]
+            _scale(across[0], phases[halo % step, halo // step :], sums)
+            for tap in range(1, across.size):
+                west, east = halo - tap, halo + tap
+                before, after = phases[west % step, west // step :], phases[east % step, east // step :]
+                _add_pair(across[tap], before, after, sums)
 
 
 @kernel

@@ -38,10 +38,6 @@ class Term(_Data):
     #: On the finest and on the coarsest cells.
     weights: tuple[float, float]
 
-    def weight(self, cell_m: float) -> float:
-        fine, coarse = self.weights
-        return coarse + (fine - coarse) * fineness(cell_m)
-
 
 class Coefficients(_Data):
     """A fit. ``model_dump(mode="json")`` stores it, and ``model_validate`` reads that back.
@@ -104,8 +100,9 @@ def fineness(cell_m: float) -> float:
 def _total(terms: Sequence[Term], values: np.ndarray, cell_m: float) -> np.ndarray:
     flat = np.require(values, np.float32, ["C", "W"]).reshape(len(NAMES), -1)
     planes = np.array([NAMES.index(term.variable) for term in terms], np.int64)
-    rows = np.array([(term.weight(cell_m), *term.limits) for term in terms], np.float32)
-    base = -math.fsum(term.weight(cell_m) * math.sqrt(term.typical) for term in terms)
+    fine = fineness(cell_m)
+    rows = [(term.weights[0] * fine + term.weights[1] * (1 - fine), *term.limits) for term in terms]
+    base = -math.fsum(row[0] * math.sqrt(t.typical) for row, t in zip(rows, terms, strict=True))
     out = np.empty(flat.shape[1], np.float32)
-    sum_terms(flat, planes, rows.reshape(-1, 3), base, out)
+    sum_terms(flat, planes, np.array(rows, np.float32).reshape(-1, 3), base, out)
     return out.reshape(values.shape[1:])

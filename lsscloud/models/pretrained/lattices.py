@@ -33,7 +33,7 @@ class Bell:
     ) -> np.ndarray:
         """Weighted sums of `planes`, which cover `extent`, around cells from `window`'s corner."""
         out = np.empty((len(planes), *window.shape), np.float32)
-        corner = window.top - extent.top - self.halo, window.left - extent.left - self.halo
+        corner = window.top - extent.top, window.left - extent.left
         filter_planes(planes, corner, self._taps, steps, out)
         return out
 
@@ -42,10 +42,10 @@ class Bell:
         """The triweight kernel: close to a Gaussian, with no tail and no call to `exp`."""
         taps = []
         for radius in self.radii:
-            offsets = np.arange(-self.halo, self.halo + 1) / radius
-            weights = np.maximum(1 - offsets * offsets, 0)
+            offsets = np.arange(math.ceil(radius)) / radius
+            weights = 1 - offsets * offsets
             weights *= weights * weights
-            taps.append((weights / math.fsum(weights)).astype(np.float32))
+            taps.append((weights / (2 * math.fsum(weights) - 1)).astype(np.float32))
         return tuple(taps)
 
 
