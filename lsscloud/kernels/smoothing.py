@@ -36,7 +36,9 @@ def filter_planes(
     halo = across.size - 1
     line = np.empty((out.shape[2] - 1) * step + 2 * halo + 1, np.float32)
     # Every `step`-th value lies side by side here, so that strided sums vectorise too.
-    phases = np.empty((step, line.size // step + 1), np.float32) if step > 1 else line.reshape(1, -1)
+    phases = (
+        np.empty((step, line.size // step + 1), np.float32) if step > 1 else line.reshape(1, -1)
+    )
     for plane in range(out.shape[0]):
         cells, start = planes[plane], left - halo
         for row in range(out.shape[1]):
@@ -51,7 +53,10 @@ def filter_planes(
             _scale(across[0], phases[halo % step, halo // step :], sums)
             for tap in range(1, across.size):
                 west, east = halo - tap, halo + tap
-                before, after = phases[west % step, west // step :], phases[east % step, east // step :]
+                before, after = (
+                    phases[west % step, west // step :],
+                    phases[east % step, east // step :],
+                )
                 _add_pair(across[tap], before, after, sums)
 
 

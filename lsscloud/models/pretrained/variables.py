@@ -4,9 +4,10 @@ Model files hold coefficients for these variables, so their meanings must never 
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +18,7 @@ from lsscloud.models.pretrained.lattices import Bell, Lattice
 from lsscloud.models.reasons import HOLLOWS, RELIEF, ROUGHNESS, STEEPNESS
 from lsscloud.tiling.grid import Grid, Tiling, Window
 from lsscloud.tiling.passes import Workspace
-from lsscloud.tiling.rasters import Raster
+from lsscloud.tiling.rasters import Raster, ScratchRaster
 from lsscloud.tiling.streaming import by_tile, stream
 
 
@@ -86,14 +87,14 @@ class Terrain:
 
     def stored(self, work: Workspace, name: str) -> "Terrain":
         """The same terrain, for a pass over all tiles: a fine DEM is averaged once, to ``name``."""
-        if self._lattice.steps == (1, 1):
+        lattice = self._lattice
+        if lattice.steps == (1, 1):
             return self
-        chunk = max(work.tiling.chunk // max(self._lattice.steps), 32)
-        coarse = Workspace(Tiling(self._lattice.grid, chunk), work.scratch)
+        tiling = Tiling(lattice.grid, max(work.tiling.chunk // max(lattice.steps), 32))
+        near_land = (tiling.touching(lattice.nodes_for(tile)) for tile in work.tiling.tiles)
+        coarse = replace(work, tiling=tiling.only(chain.from_iterable(near_land)))
         raster = coarse.raster(name, np.float32, np.nan)
-        coarse.each_tile(
-            name, partial(_copy, _Averaged(self.elevation, self._lattice), raster.write)
-        )
+        coarse.each_tile(name, partial(_copy, _Averaged(self.elevation, lattice), raster))
         return replace(self, averaged=raster)
 
     def read(self, window: Window) -> np.ndarray:
@@ -256,5 +257,5 @@ def _on_land(planes: np.ndarray, slope: np.ndarray) -> np.ndarray:
     return planes
 
 
-def _copy(source: Raster, write: Callable[[Window, np.ndarray], None], tile: Window) -> None:
-    write(tile, source.read(tile))
+def _copy(source: Raster, target: ScratchRaster, tile: Window) -> None:
+    target.write(tile, source.read(tile))
