@@ -85,6 +85,8 @@ def with_numbers(table: pd.DataFrame) -> pd.DataFrame:
     texts = {name: _text(cells) for name, cells in table.items() if cells.dtype in ("O", "string")}
     readings = {name: _readings(text) for name, text in texts.items()}
     proven = {mark for found in readings.values() if len(found) == 1 for mark in found} - {""}
+    if not proven and any(dtype.kind == "f" for dtype in table.dtypes):
+        proven = {"."}
     for name, found in readings.items():
         if len(found) == 2:
             # 1.234 is a fraction unless the file uses decimal commas; 1,234 needs evidence.
@@ -193,7 +195,7 @@ def _read_text(data: bytes) -> pd.DataFrame:
     decoding = {"encoding": encoding["encoding"], "encoding_errors": "backslashreplace"}
     # The corners of a WKT outline are no fields, and an apostrophe is no quote.
     head = re.sub(r"\([-\d. ,]{12,}\)?", "()", data[:_HEAD_BYTES].decode(*decoding.values()))
-    lines = list(islice(io.StringIO(head, newline=None), _HEAD_ROWS))
+    lines = list(islice(io.StringIO(head.replace("\0", ""), newline=None), _HEAD_ROWS))
     dialect = clevercsv.Sniffer().sniff("".join(lines).replace("'", ""), delimiters="\t;|,")
     separator = (dialect.delimiter or "\t") if dialect else ","
     rows = list(csv.reader(lines, delimiter=separator, skipinitialspace=True))

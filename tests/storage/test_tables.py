@@ -16,6 +16,7 @@ SAVED = {
     "totalled": "kind,x,y\nflow,1234.5,7\nslide,-2.25,8\nTOTAL:,1232.25,15\nMean,616.125,7.5\n",
     "counted": "x,y,kind\n1234.5,7,flow\n-2.25,8,slide\n\nTotal,,2\n",
     "old mac": "x|y|kind\r1 234.5|７|flow\r-2.25|8|slide\r",
+    "padded": "x,y,kind\n1234.5,7,flow\0\n-2.25,8,slide\n",
     "indexed": ",x,y,kind\n0,1234.5,7,flow\n,x,y,kind\n1,-2.25,8,slide\n",
 }
 
