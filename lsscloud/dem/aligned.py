@@ -1,6 +1,7 @@
 """Any other raster, on the grid of the DEM."""
 
 import os
+from contextlib import suppress
 from typing import Any
 
 import dask.array as da
@@ -10,13 +11,14 @@ import xarray as xr
 from lsscloud.dem import projections as crs
 from lsscloud.dem.decoding import Meaning
 from lsscloud.dem.lazy import lazy_cells
-from lsscloud.dem.listings import RASTER_SUFFIXES, is_pattern
+from lsscloud.dem.listings import Entry, is_pattern, unpacked
 from lsscloud.dem.mosaics import Mosaic, group
 from lsscloud.dem.resampling import Resampler
 from lsscloud.dem.source_rasters import Footprint
 from lsscloud.dem.sources import Source, find_source
-from lsscloud.errors import InputError
-from lsscloud.storage.fetching import suffix_of
+from lsscloud.errors import InputError, SourceError
+from lsscloud.storage.fetching import Access, absolute, suffix_of
+from lsscloud.storage.formats import RASTER_SUFFIXES
 from lsscloud.tiling.grid import Grid, Tiling, Window
 
 
@@ -25,6 +27,10 @@ def is_raster(source: Any) -> bool:
     if not isinstance(source, str | os.PathLike):
         return isinstance(source, xr.DataArray)
     url, suffixes = os.fspath(source), (*RASTER_SUFFIXES, ".zarr")
+    if suffix_of(url) == ".zip":
+        with suppress(SourceError):  # for the reader of vector files to report
+            return bool(unpacked(Entry(absolute(url)), Access(), None))
+    url = url.removesuffix(".gz")
     if os.path.isdir(url) and not suffix_of(url):
         return any(suffix_of(name) in suffixes for name in os.listdir(url))
     return suffix_of(url) in suffixes or (is_pattern(url) and not suffix_of(url))
@@ -40,7 +46,7 @@ def open_aligned(
     """
     found, mosaics = _open(source, grid, what, np.float64 if categorical else np.float32)
     resampler = Resampler(mosaics, grid, "nearest" if categorical else "bilinear")
-    if not any(resampler.needs(grid.window, fallbacks=True)):
+    if not any(mosaic.touching(window) for mosaic, window in resampler.needs(grid.window)):
         raise InputError(
             f"The {what} {found.name} does not overlap the DEM. Check its CRS and place."
         )

@@ -4,6 +4,7 @@ import hashlib
 import json
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -107,6 +108,25 @@ class Area:
         south, north = max(south - rise, -90), min(north + rise, 90)
         run = min(rise / math.cos(math.radians(max(-south, north))), (360 - east + west) / 2)
         return west - run, south, east + run, north
+
+    def is_near(self, item: dict[str, Any] | None) -> bool:
+        """Whether a STAC item may touch the shapes or their margin, and not just their box."""
+        bbox, (west, south, east, _) = (item or {}).get("bbox"), self.with_margin
+        if self.shapes is None or not bbox or max(-west, east) > 180:
+            return True
+        import shapely
+
+        box = shapely.box(*bbox[:2], *bbox[len(bbox) // 2 :][:2])
+        # Twice the margin leaves room for the cells around it that resampling looks at.
+        reach = 2 * max(self.box[0] - west, self.box[1] - south) + _CHORD_DEGREES
+        return (
+            bbox[0] > bbox[len(bbox) // 2]
+            or self._tree.query(box, "dwithin", distance=reach).size > 0
+        )
+
+    @cached_property
+    def _tree(self) -> Any:
+        return self.shapes.to_crs(DEGREES).sindex
 
     def outline(self, wkt: str) -> Any:
         """The shapes with their margin, as one geometry in a metric CRS."""

@@ -1,7 +1,7 @@
 """Rasters that come as xarray objects, from rioxarray, stackstac, odc-stac or a Zarr store."""
 
 import uuid
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import dask.array as da
@@ -11,8 +11,10 @@ import xxhash
 from affine import Affine
 
 from lsscloud.dem.decoding import Decoding, LowCells, Meaning
+from lsscloud.dem.listings import choose_name
 from lsscloud.dem.source_rasters import Footprint, SourceRaster, required_crs
-from lsscloud.errors import InputError, nearest
+from lsscloud.errors import InputError
+from lsscloud.tiling.grid import Window
 
 _AXES = (("y", "x"), ("latitude", "longitude"), ("lat", "lon"), ("northing", "easting"))
 _NODATA = ("_FillValue", "nodata", "missing_value")
@@ -23,18 +25,30 @@ _BLOCK = 1024
 class SourceArray(SourceRaster):
     #: Decoded already, and chunked by `block` if it is lazy.
     cells: np.ndarray | da.Array
+    stamp: str
+
+    @property
+    def version(self) -> str:
+        return self.stamp
+
+    def read(self, window: Window, low_cells: LowCells) -> np.ndarray:
+        return np.asarray(self.cells[window.slices])
+
+    def keys_under(self, window: Window) -> list[tuple[Window, Any]]:
+        """Each Dask chunk that `window` touches, and its key."""
+        (height, width), whole = self.block, self.footprint.window
+        return [
+            (Window(i * height, j * width, height, width).overlap(whole), (self.cells.name, i, j))  # type: ignore[union-attr]
+            for i in range(window.top // height, -(-window.bottom // height))
+            for j in range(window.left // width, -(-window.right // width))
+        ]
 
 
 def choose_variable(dataset: xr.Dataset, name: str, wanted: str | None) -> xr.DataArray:
-    """The variable that holds the raster: the one named, the only one, or ``elevation``."""
+    """The variable that holds the raster, with what the dataset says of its place."""
     rasters = [str(key) for key, array in dataset.data_vars.items() if array.ndim >= 2]
-    wanted = wanted or (rasters[0] if len(rasters) == 1 else "elevation")
-    if wanted not in rasters:
-        raise InputError(
-            f"{name} has no raster {wanted!r}. Name one with --asset. {nearest(wanted, rasters)}"
-        )
     scalars = [key for key, array in dataset.data_vars.items() if array.ndim == 0]
-    array = dataset.set_coords(scalars)[wanted].copy(deep=False)
+    array = dataset.set_coords(scalars)[choose_name(rasters, name, wanted)].copy(deep=False)
     placing = {
         key: value for key, value in dataset.attrs.items() if key.startswith(("crs", "proj:"))
     }
@@ -85,8 +99,7 @@ def source_arrays(
     decoding = Decoding.of(name, meaning, crs, stated)
 
     # An array that a file backs without Dask would otherwise be loaded whole.
-    is_loaded = array.chunks is not None or array.variable._in_memory
-    data = array.data if is_loaded else array.chunk(dict.fromkeys(axes, _BLOCK)).data
+    data = array.chunk(dict.fromkeys(axes, _BLOCK)).data if _is_in_file(array) else array.data
     data = (
         data[..., :: footprint.steps[0], :: footprint.steps[1]] if -1 in footprint.steps else data
     )
@@ -112,10 +125,18 @@ def source_arrays(
             block, cells = stored.shape, decoding.apply(stored, low_cells, index)
             stamp = xxhash.xxh3_128_hexdigest(cells)
         stamp = xxhash.xxh3_64_hexdigest(
-            repr((stamp, footprint.wkt, *footprint.transform, decoding)).encode()
+            repr((stamp, footprint.wkt, *footprint.transform, replace(decoding, name=""))).encode()
         )
-        rasters.append(SourceArray(name, footprint, block, stamp, date, stored.nbytes, cells))
+        rasters.append(SourceArray(name, footprint, block, date, stored.nbytes, None, cells, stamp))
     return rasters
+
+
+def _is_in_file(array: xr.DataArray) -> bool:
+    """Two looks at a cell that is in memory see the same bytes; from a file, each reads its own."""
+    if array.chunks is not None:
+        return False
+    corner = (slice(1),) * array.ndim
+    return not np.shares_memory(array[corner].values, array[corner].values)
 
 
 def _decoded(

@@ -1,145 +1,141 @@
 """One raster file. Its own header is trusted over anything that a catalog says of it."""
 
-import hashlib
 import os
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+import re
+import warnings
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-import rasterio
 from rasterio.enums import ColorInterp, MaskFlags
-from rasterio.errors import RasterioError
-from rasterio.session import DummySession
+from rasterio.errors import NotGeoreferencedWarning
 
+from lsscloud.dem.datasets import CellsOnly, Dataset
 from lsscloud.dem.decoding import Decoding, LowCells, Meaning
-from lsscloud.dem.listings import Entry
+from lsscloud.dem.listings import Entry, choose_name, text_beside
+from lsscloud.dem.projections import crs_of
 from lsscloud.dem.source_rasters import Footprint, SourceRaster, required_crs
-from lsscloud.errors import InputError, SourceError, redact
+from lsscloud.errors import InputError, SourceError, without_secret
 from lsscloud.storage.fetching import Access, is_local, suffix_of
 from lsscloud.tiling.grid import Window
 
-if TYPE_CHECKING:
-    from lsscloud.dem.tiffs import RemoteTiff
-
 #: Formats in which reaching any row means parsing all the rows before it.
 _SEQUENTIAL = ("AAIGrid", "GRASSASCIIGrid", "XYZ", "GSAG", "USGSDEM", "PNG")
-_SMALLEST_BLOCK, _SMALLEST_STRIP = 256, 64
+_CELLS_IN_ONE_GO = 2**26
+#: The unit of heights, in an old-style Esri .prj or in SAGA's header.
+_HEIGHT_UNIT = re.compile(r"(?im)^\s*(?:z_?units|unit)[ \t=]+(?!no\b)([\w.]\S*(?: \S+)*)")
 
-
-@dataclass
-class _Opener:
-    """Opens a file afresh for each read, as GDAL's handles cannot be shared between threads."""
-
-    url: str
-    access: Access
-    size: int | None
-    is_ranged: bool
-    _tiff: "RemoteTiff | None" = field(default=None, repr=False)
-
-    def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"_tiff": None}
-
-    def tiff(self) -> "RemoteTiff | None":
-        if self.is_ranged and self._tiff is None:
-            from lsscloud.dem.tiffs import NotSeekable, RemoteTiff
-
-            try:
-                self._tiff = RemoteTiff(self.url, self.access, self.size or 0)
-            except NotSeekable:
-                self.is_ranged = False
-        return self._tiff
-
-    @contextmanager
-    def open(self, window: Window | None) -> Iterator[Any]:
-        """The dataset, in which at least the header and `window` can be read."""
-        settings = {"GTIFF_REPORT_COMPD_CS": "YES"}
-        with ExitStack() as stack:
-            if is_local(self.url) or suffix_of(self.url) == ".vrt":
-                path = self.url
-            elif tiff := self.tiff():
-                path = stack.enter_context(tiff.view(window))
-            else:
-                path = stack.enter_context(self.access.local_copy(self.url))
-            if suffix_of(self.url) in (".tif", ".tiff"):
-                # Listing a folder of many tiles at each opening would take quadratic time.
-                settings["GDAL_DISABLE_READDIR_ON_OPEN"] = "TRUE"
-            try:
-                with (
-                    rasterio.Env(session=DummySession(), **settings),
-                    rasterio.open(path) as dataset,
-                ):
-                    yield dataset
-            except RasterioError as error:
-                cause = str(error.__cause__ or error).replace(path, "the file")
-                raise SourceError(
-                    f"{self.url} is truncated, damaged or not a raster ({cause.rstrip('.')}). "
-                    "Copy or download it again."
-                ) from None
+# It is given for the container of several variables. A raster with no place gets an error.
+warnings.filterwarnings("ignore", category=NotGeoreferencedWarning, module=r"lsscloud\.")
 
 
 @dataclass(frozen=True, eq=False)
 class RasterFile(SourceRaster):
-    opener: _Opener
+    dataset: Dataset
     decoding: Decoding
+    #: The band of values, and then any alpha bands.
+    bands: list[int]
     is_masked: bool
 
     @classmethod
-    def open(cls, entry: Entry, access: Access, meaning: Meaning) -> "RasterFile":
+    def open(
+        cls, entry: Entry, access: Access, meaning: Meaning, variable: str | None, key: str
+    ) -> "RasterFile":
         """Read and check the header."""
-        url, name = entry.url, redact(entry.url)
-        size, version = access.stat(url)
-        opener = _Opener(url, access, size, not is_local(url) and bool(size))
-        with opener.open(None) as dataset:
-            _require_one_band(dataset, name, meaning)
-            _require_whole(dataset, name, size)
-            declared = dataset.crs.to_wkt(version="WKT2_2019") if dataset.crs else entry.crs
-            crs = required_crs(name, declared, meaning)
-            if dataset.transform.is_identity:
+        name = without_secret(entry.url) + (f"/{entry.member}" if entry.member else "")
+        dataset = Dataset(entry.url, entry.member, access, key, entry.item is None)
+        dataset.meet([entry.url])
+
+        def header(opened: Any) -> "RasterFile":
+            if not opened.count and not any(dataset.variable) and opened.subdatasets:
+                dataset.variable = _variable(opened, name, variable)
+                return dataset.use(header)
+            bands = _bands(opened, name, meaning)
+            declared = opened.crs.to_wkt(version="WKT2_2019") if opened.crs else None
+            is_complete = entry.item is not None or (declared and opened.driver == "GTiff")
+            beside = {} if is_complete else _stated_beside(entry, access)
+            crs = required_crs(name, declared or entry.crs or beside.get("crs"), meaning)
+            if opened.transform.is_identity:
                 raise InputError(
                     f"The {meaning.what} {name} does not say where its cells lie. "
                     "Georeference it, or put its world file beside it."
                 )
-            header = {
-                "nodata": dataset.nodata,
-                "scale": dataset.scales[0],
-                "offset": dataset.offsets[0],
-                "unit": dataset.units[0],
+            own = {
+                "nodata": opened.nodatavals[bands[0] - 1],
+                "scale": opened.scales[bands[0] - 1],
+                "offset": opened.offsets[bands[0] - 1],
+                "unit": opened.units[bands[0] - 1],
             }
-            footprint = Footprint.of(name, crs, dataset.transform, dataset.shape)
-            decoding = Decoding.of(name, meaning, crs, header, entry.band)
-            # Sidecars, and the files behind a VRT, are part of the content too.
-            parts = [access.stat(path)[1] for path in dataset.files[1:] if os.path.isfile(path)]
-            stamp = repr((version, parts, footprint.wkt, tuple(footprint.transform), decoding))
+            footprint = Footprint.of(name, crs, opened.transform, opened.shape)
+            # A GIS saves statistics and overviews beside a file on merely showing it.
+            files = (path for path in opened.files if not path.endswith((".xml", ".ovr", ".aux")))
+            dataset.meet(filter(os.path.isfile, files) if is_local(entry.url) else ())
+            size = dataset.met[entry.url].get("size") or 0
+            is_packed = entry.member is not None or suffix_of(entry.url) == ".gz"
+            if size and not is_packed:
+                _require_whole(opened, name, size)
+            flags = set(opened.mask_flag_enums[bands[0] - 1])
             return cls(
-                name,
-                footprint,
-                _block(dataset, opener),
-                hashlib.sha256(stamp.encode()).hexdigest()[:16],
-                entry.date,
-                size or 0,
-                opener,
-                decoding,
-                MaskFlags.per_dataset in dataset.mask_flag_enums[0],
+                name=name,
+                footprint=footprint,
+                block=_block(opened, dataset, is_packed),
+                date=entry.date,
+                size=size,
+                item_id=entry.item and str(entry.item.get("id")),
+                dataset=dataset,
+                decoding=Decoding.of(name, meaning, crs, own, entry.band, beside),
+                bands=bands,
+                is_masked=flags.isdisjoint({MaskFlags.all_valid, MaskFlags.alpha})
+                and flags != {MaskFlags.nodata},
             )
+
+        return dataset.use(header)
 
     @property
     def is_remote(self) -> bool:
-        return not is_local(self.opener.url)
+        return not is_local(self.dataset.url)
+
+    @property
+    def version(self) -> str:
+        footprint, decoding = self.footprint, self.decoding
+        read = self.dataset.variable, decoding.nodata, decoding.scale, decoding.offset
+        return repr((footprint.wkt, *footprint.transform, *footprint.window, read))
 
     def read(self, window: Window, low_cells: LowCells) -> np.ndarray:
         stored, (down, across) = self.footprint.flipped(window), self.footprint.steps
         extent = (stored.top, stored.bottom), (stored.left, stored.right)
-        with self.opener.open(stored) as dataset:
-            cells = dataset.read(1, window=extent)
+
+        def masked(opened: Any) -> np.ndarray:
+            cells, *masks = (opened.read(band, window=extent) for band in self.bands)
             if self.is_masked:
-                cells = np.where(dataset.read_masks(1, window=extent), cells, np.nan)
+                masks.append(opened.read_masks(self.bands[0], window=extent))
+            for mask in masks:
+                cells = np.where(mask > 0, cells, np.nan)
+            return cells
+
+        try:
+            cells = self.dataset.use(masked, CellsOnly)
+        finally:  # a file that was replaced may also seem damaged
+            self.dataset.require_unchanged()
         return self.decoding.apply(cells[::down, ::across], low_cells, (self.name, window))
 
 
-def _require_one_band(dataset: Any, name: str, meaning: Meaning) -> None:
-    bands = [kind for kind in dataset.colorinterp if kind != ColorInterp.alpha]
+def _variable(container: Any, name: str, wanted: str | None) -> tuple[str, str]:
+    """Of a file with several rasters, such as NetCDF, what surrounds the path in one's name."""
+    listed = container.tags(ns="SUBDATASETS")
+    names = {
+        full.rpartition(":")[2].strip("/"): full
+        for key, full in listed.items()
+        if key.endswith("_NAME") and not full.endswith(("_bnds", "_bounds"))
+    }
+    before, _, after = names[choose_name(list(names), name, wanted)].partition(container.name)
+    return before, after
+
+
+def _bands(dataset: Any, name: str, meaning: Meaning) -> list[int]:
+    kinds = dict(enumerate(dataset.colorinterp, 1))
+    bands = [kind for kind in kinds.values() if kind != ColorInterp.alpha]
     if len(bands) != 1 or (meaning.is_elevation and bands[0] == ColorInterp.palette):
         is_picture = ColorInterp.red in bands or ColorInterp.palette in bands
         kind = "is a colour image (RGB)" if is_picture else "is not a single layer"
@@ -147,9 +143,24 @@ def _require_one_band(dataset: Any, name: str, meaning: Meaning) -> None:
             f"The {meaning.what} {name} {kind}: it has {len(bands)} bands. Give a raster with one "
             "band of values, or save that band to a file of its own."
         )
+    return sorted(kinds, key=lambda band: kinds[band] == ColorInterp.alpha)
 
 
-def _require_whole(dataset: Any, name: str, size: int | None) -> None:
+def _stated_beside(entry: Entry, access: Access) -> dict[str, Any]:
+    """The CRS and the unit of heights in a file's sidecars, where GDAL may have passed them by."""
+    texts = entry.beside if entry.member else text_beside(entry.url, access.read)
+    stated = {}
+    for text in map(str.strip, texts):
+        if found := _HEIGHT_UNIT.search(text):
+            stated["unit"] = found[1]
+        elif re.match(r"\w+\[", text):
+            with suppress(InputError):
+                *_, last = crs_of(text).axis_info
+                stated |= {"crs": text, "unit": last.unit_name if last.direction == "up" else None}
+    return stated
+
+
+def _require_whole(dataset: Any, name: str, size: int) -> None:
     """Catch a file that was cut short now, and not when its last rows are reached."""
     needed = 0
     if dataset.driver == "GTiff":
@@ -161,18 +172,19 @@ def _require_whole(dataset: Any, name: str, size: int | None) -> None:
         needed = sum(int(tag or 0) for tag in tags)
     elif dataset.driver in ("ENVI", "EHdr"):  # GDAL would read what is missing as zeros
         needed = dataset.height * dataset.width * np.dtype(dataset.dtypes[0]).itemsize
-    if size is not None and needed > size:
+    if needed > size:
         raise SourceError(
             f"{name} is truncated: it has {size:,} bytes of at least {needed:,}. "
             "Copy or download it again."
         )
 
 
-def _block(dataset: Any, opener: _Opener) -> tuple[int, int]:
-    height, width = dataset.block_shapes[0]
-    if tiff := opener.tiff():
-        height, width = tiff.images[0].block
-    elif dataset.driver in _SEQUENTIAL or not (is_local(opener.url) or dataset.driver == "VRT"):
-        return dataset.shape
-    smallest = _SMALLEST_STRIP if width >= dataset.width else _SMALLEST_BLOCK
-    return -(-smallest // height) * height, -(-_SMALLEST_BLOCK // width) * width
+def _block(opened: Any, dataset: Dataset, is_packed: bool) -> tuple[int, int]:
+    is_whole = is_packed or opened.driver in _SEQUENTIAL
+    if not is_local(dataset.url) and opened.driver != "VRT":
+        from lsscloud.dem.remote import has_ranges
+
+        is_whole |= not has_ranges(dataset.url, dataset.met[dataset.url])
+    return (
+        (_CELLS_IN_ONE_GO // opened.width + 1, opened.width) if is_whole else opened.block_shapes[0]
+    )

@@ -53,12 +53,12 @@ def choose_grid(
     return Grid(wkt, west, north, lattice.a, -lattice.e, *cells.shape)
 
 
-def uncovered(name: str, area: Area | None) -> InputError:
+def uncovered(name: str, area: Area | None, advice: str = "") -> InputError:
     if area is None:
         return InputError(f"{name} lists no tiles. Check the address.")
     return InputError(
         f"No tile of {name} covers the area {area}. "
-        "Check --aoi: it is west,south,east,north in degrees, longitude first."
+        f"Check --aoi: it is west,south,east,north in degrees, longitude first.{advice}"
     )
 
 

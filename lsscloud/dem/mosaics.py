@@ -1,34 +1,23 @@
-"""Rasters that share a lattice of cells, assembled on it without any resampling.
+"""Rasters that share a lattice of cells, assembled on it without any resampling."""
 
-This is the one module that uses stackstac. It is given positions in whole cells, taken from the
-files' headers, so it needs no EPSG code, has nothing to round and never reprojects.
-"""
-
-from collections.abc import Callable, Iterator
-from contextvars import ContextVar, copy_context
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from itertools import pairwise
-from typing import Any
 
-import dask
 import numpy as np
 from affine import Affine
 
 from lsscloud.dem.projections import Box, crs_of, same_crs
 from lsscloud.dem.source_rasters import Footprint, SourceRaster
 from lsscloud.tiling.grid import Window
-from lsscloud.tiling.rasters import paste
 
-#: Gives the values in a window of the raster with this index.
-Load = Callable[[int, Window], np.ndarray]
+#: The index of a raster, and where it lies on a lattice.
+Placed = tuple[int, Window]
 
 _METRES_A_DEGREE = 108_000  # the convention by which an arc-second is "30 m"
 _SLACK_CELLS = 0.01
 
-_reading: ContextVar[Callable[[int, Any], np.ndarray]] = ContextVar("reading")
 
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Mosaic:
     #: Its window is the one that holds all the rasters.
     footprint: Footprint
@@ -36,7 +25,7 @@ class Mosaic:
     places: np.ndarray
     dtype: type
 
-    def touching(self, window: Window) -> list[tuple[int, Window]]:
+    def touching(self, window: Window) -> list[Placed]:
         _, top, left, bottom, right = self.places.T
         rows, columns = (
             (top < window.bottom) & (bottom > window.top),
@@ -47,24 +36,42 @@ class Mosaic:
             for index, top, left, bottom, right in self.places[rows & columns].tolist()
         ]
 
-    def first_choices(self, window: Window) -> Iterator[tuple[int, Window]]:
-        """The windows of rasters that reading `window` starts with."""
+    def first_choices(self, window: Window) -> tuple[list[Placed], bool]:
+        """The rasters in `window` that preferred ones do not hide, and whether they cover it."""
         rasters = self.touching(window)
-        for part, holders in _parts(window, rasters).values():
-            if holders:
-                index, place = rasters[holders[0]]
-                yield index, relative(part, place)
+        parts = [window, *(window.overlap(place) for _, place in rasters)]
+        # Cut along the rasters' edges, the window is a few rectangles, each hidden or not.
+        rows = np.unique([(part.top, part.bottom) for part in parts], return_inverse=True)[1]
+        columns = np.unique([(part.left, part.right) for part in parts], return_inverse=True)[1]
+        edges = np.hstack([rows.reshape(-1, 2), columns.reshape(-1, 2)]).tolist()
+        bare, shown = np.ones(edges[0][1::2], bool), []
+        for raster, (top, bottom, left, right) in zip(rasters, edges[1:], strict=True):
+            if bare[top:bottom, left:right].any():
+                bare[top:bottom, left:right] = False
+                shown.append(raster)
+        return shown, not bare.any()
 
-    def read(self, window: Window, load: Load) -> np.ndarray:
-        """The cells of `window`, each from the first raster that has a value there."""
+    def read(self, window: Window, load: Callable[[Placed, Window], np.ndarray]) -> np.ndarray:
+        """The cells of `window`, each from the first raster that has a value there.
+
+        A raster is loaded only where those before it leave a void.
+        """
         rasters = self.touching(window)
-        if len(rasters) > 1:
-            return _stacked(window, rasters, load, self.dtype)
-        parts = [(window.overlap(place), index, place) for index, place in rasters]
-        found = [(part, load(index, relative(part, place))) for part, index, place in parts]
-        if found and found[0][0] == window:
-            return np.ascontiguousarray(found[0][1])
-        return paste(window, found, self.dtype, np.nan)
+        if len(rasters) == 1 and window.overlap(rasters[0][1]) == window:
+            return np.ascontiguousarray(load(rasters[0], window))
+        out: np.ndarray = np.full(window.shape, np.nan, self.dtype)
+        for raster in rasters:
+            part = window.overlap(raster[1])
+            voids = np.isnan(out[part.within(window)])
+            rows, columns = (
+                np.flatnonzero(voids.any(1)).tolist(),
+                np.flatnonzero(voids.any(0)).tolist(),
+            )
+            if rows:
+                height, width = rows[-1] + 1 - rows[0], columns[-1] + 1 - columns[0]
+                box = Window(part.top + rows[0], part.left + columns[0], height, width)
+                np.copyto(out[box.within(window)], load(raster, box), where=voids[box.within(part)])
+        return out
 
 
 def relative(window: Window, outer: Window) -> Window:
@@ -120,95 +127,3 @@ def _turns(footprint: Footprint, around: Box | None) -> list[float]:
     # A raster of the whole globe is needed twice where the area lies across its cut.
     again = [nearest - 360, nearest + 360] if east - west > 359 else []
     return [nearest, *(t for t in again if west + t < around[2] + 1 and east + t > around[0] - 1)]
-
-
-def _parts(
-    window: Window, rasters: list[tuple[int, Window]]
-) -> dict[tuple[int, int], tuple[Window, list[int]]]:
-    """`window` cut along the edges of the rasters: each rectangle, and the rasters that hold it."""
-    overlaps = [window.overlap(place) for _, place in rasters]
-    rows = sorted({edge for part in (window, *overlaps) for edge in (part.top, part.bottom)})
-    columns = sorted({edge for part in (window, *overlaps) for edge in (part.left, part.right)})
-    parts: dict[tuple[int, int], tuple[Window, list[int]]] = {
-        (i, j): (Window(top, left, bottom - top, right - left), [])
-        for i, (top, bottom) in enumerate(pairwise(rows))
-        for j, (left, right) in enumerate(pairwise(columns))
-    }
-    for rank, part in enumerate(overlaps):
-        for i in range(rows.index(part.top), rows.index(part.bottom)):
-            for j in range(columns.index(part.left), columns.index(part.right)):
-                parts[i, j][1].append(rank)
-    return parts
-
-
-class _Reader:
-    """Stands in for stackstac's own reader. Dask pickles it to name tasks, so it holds nothing."""
-
-    def __init__(self, *, url: str, **ignored: Any) -> None:
-        self.rank = int(url)
-
-    def read(self, window: Any) -> np.ndarray:
-        return _reading.get()(self.rank, window)
-
-
-def _stacked(
-    window: Window, rasters: list[tuple[int, Window]], load: Load, dtype: type
-) -> np.ndarray:
-    import stackstac
-
-    def read(rank: int, asked: Any) -> np.ndarray:
-        (index, place), top, left = (
-            rasters[rank],
-            window.top + asked.row_off,
-            window.left + asked.col_off,
-        )
-        return load(index, relative(Window(top, left, asked.height, asked.width), place))
-
-    def box(cells: Window) -> Box:
-        return cells.left, -cells.bottom, cells.right, -cells.top
-
-    any_crs, parts = 3857, _parts(window, rasters)
-    items = [
-        {
-            "id": str(rank),
-            "properties": {"datetime": None, "proj:epsg": any_crs, "proj:bbox": box(place)},
-            "assets": {"cells": {"href": str(rank)}},
-        }
-        for rank, (_, place) in enumerate(rasters)
-    ]
-    heights = tuple(part.height for (_, j), (part, _) in parts.items() if j == 0)
-    widths = tuple(part.width for (i, _), (part, _) in parts.items() if i == 0)
-    stack = stackstac.stack(
-        items,
-        assets=["cells"],
-        epsg=any_crs,
-        resolution=1,
-        bounds=box(window),
-        snap_bounds=False,
-        chunksize=(1, 1, heights, widths),
-        dtype=np.dtype(dtype),
-        fill_value=dtype("nan"),
-        rescale=False,
-        sortby_date=False,
-        xy_coords=False,
-        properties=False,
-        band_coords=False,
-        errors_as_nodata=(),
-        reader=_Reader,
-    ).data
-
-    context = copy_context()
-    context.run(_reading.set, read)
-    # Each rectangle turns to its next raster only while it has gaps, so hidden ones are not read.
-    out: np.ndarray = np.full(window.shape, np.nan, dtype)
-    waiting, depth = {at: part for at, part in parts.items() if part[1]}, 0
-    while waiting:
-        keys = [(stack.name, holders[depth], 0, *at) for at, (_, holders) in waiting.items()]
-        blocks = context.run(dask.get, stack.dask.cull(set(keys)), keys, callbacks=())
-        for (at, (part, holders)), block in zip(list(waiting.items()), blocks, strict=True):
-            cells = out[part.within(window)]
-            np.copyto(cells, block[0, 0], where=np.isnan(cells) if depth else True)
-            if depth + 1 == len(holders) or not np.isnan(cells).any():
-                del waiting[at]
-        depth += 1
-    return out

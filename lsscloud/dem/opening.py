@@ -14,22 +14,25 @@ from lsscloud.dem.areas import AREA_ATTRIBUTE, Area
 from lsscloud.dem.arrays import SourceArray
 from lsscloud.dem.decoding import Meaning
 from lsscloud.dem.gridding import choose_grid, uncovered
-from lsscloud.dem.lazy import eager_cells, lazy_cells
+from lsscloud.dem.lazy import eager_cells, inputs_behind, lazy_cells
 from lsscloud.dem.mosaics import Mosaic, group, relative
 from lsscloud.dem.resampling import Resampler
 from lsscloud.dem.source_rasters import SourceRaster
 from lsscloud.dem.sources import Source, find_source
-from lsscloud.errors import redact
+from lsscloud.errors import public_name, redact
 from lsscloud.options.computing import ComputeOptions
 from lsscloud.options.reading import DemOptions
+from lsscloud.options.signatures import takes
+from lsscloud.storage.identity import Inputs
 from lsscloud.tiling.grid import Grid, Tiling
 
 log = logging.getLogger(__name__)
 
 _LISTED_FILES = 1000
-_INHERITED = ("source", "files", "file_count", "license", "license_url", "credit")
+_INHERITED = ("source", "files", "file_count", "license", "license_url", "credit", "notice")
 
 
+@takes(DemOptions)
 def open_dem(source: Any, *, chunk: int | None = None, **options: Any) -> xr.DataArray:
     """Open a DEM lazily, as metres on a grid whose distances are metres.
 
@@ -45,8 +48,7 @@ def open_dem(source: Any, *, chunk: int | None = None, **options: Any) -> xr.Dat
     chunk
         Cells along a chunk's side. It does not change any value.
     **options
-        ``aoi`` (west, south, east, north in degrees, or a vector layer), ``margin``, ``crs``,
-        ``resolution``, ``z_unit``, ``source_crs``, ``nodata`` and ``asset``.
+        How to read it.
 
     Returns
     -------
@@ -79,7 +81,7 @@ def open_dem(source: Any, *, chunk: int | None = None, **options: Any) -> xr.Dat
 
         mask = Burned([area.outline(grid.wkt)], True, grid, False, all_touched=True)
 
-    provenance = _provenance(found, rasters, resampler, area, reading)
+    provenance, inputs = _provenance(found, rasters, resampler, area, reading)
     provenance |= {key: earlier[key] for key in _INHERITED if key in earlier}
     if earlier and resampler.is_copy:
         provenance["resampling"] = earlier.get("resampling")
@@ -88,7 +90,8 @@ def open_dem(source: Any, *, chunk: int | None = None, **options: Any) -> xr.Dat
         cells = eager_cells(resampler, rasters, found.low_cells, mask)
     else:
         name = f"elevation-{provenance['digest']}"
-        cells = lazy_cells(name, resampler, rasters, found.low_cells, Tiling.of(grid, chunk), mask)
+        tiling = Tiling.of(grid, chunk)
+        cells = lazy_cells(name, resampler, rasters, found.low_cells, tiling, mask, inputs)
     attrs = {"units": "m", "long_name": "elevation", "provenance": json.dumps(provenance)}
     if area is not None:
         attrs[AREA_ATTRIBUTE] = area.to_json()
@@ -97,16 +100,27 @@ def open_dem(source: Any, *, chunk: int | None = None, **options: Any) -> xr.Dat
     return grid.label({"elevation": (cells, attrs)})["elevation"]
 
 
+def require_unchanged(dem: xr.DataArray) -> None:
+    """Raise `SourceChanged` if a file behind an opened DEM has changed since it was opened."""
+    for inputs in inputs_behind(dem.data):
+        inputs.require_unchanged()
+
+
 def _survey(
     source: Source, area: Area | None, reading: DemOptions
 ) -> tuple[list[SourceRaster], list[Mosaic], Grid]:
     """Find the rasters, and the grid that they call for."""
+    advice = source.stac.catalog.advice if source.stac else ""
     is_searched = source.stac is not None and area is not None
     if area is not None and is_searched:
         crs.fitting_crs(area.with_margin)  # refuses a hemisphere before its tiles are listed
-    rasters = source.find(area.with_margin if area else None)
+    rasters = (
+        source.find(area.with_margin, lambda entry: area.is_near(entry.item))
+        if area
+        else source.find(None)
+    )
     if not rasters:
-        raise uncovered(source.name, area)
+        raise uncovered(source.name, area, advice)
     in_degrees = [p.footprint.bounds for p in rasters if crs.crs_of(p.footprint.wkt).is_geographic]
     around = area.box if area else crs.union_on_globe(in_degrees) if in_degrees else None
     mosaics = group(rasters, around, np.float32)
@@ -118,11 +132,11 @@ def _survey(
             corners = west - grid.dx, south - grid.dy, east + grid.dx, north + grid.dy
             rasters = source.find(crs.convert_box(corners, grid.wkt, crs.DEGREES))
             mosaics = group(rasters, around, np.float32)
-        _report_gaps(source.name, mosaics, area)
+        _report_gaps(source.name, mosaics, area, advice)
     return rasters, mosaics, grid
 
 
-def _report_gaps(name: str, mosaics: list[Mosaic], area: Area) -> None:
+def _report_gaps(name: str, mosaics: list[Mosaic], area: Area, advice: str) -> None:
     west, south, east, north = area.box
     steps = (np.arange(30) + 0.5) / 30
     x, y = (
@@ -149,9 +163,10 @@ def _report_gaps(name: str, mosaics: list[Mosaic], area: Area) -> None:
     if bare.any():
         log.warning(
             "%s has no tiles for about %.0f%% of the area: sea, or land that it leaves out. "
-            "That part is not assessed.",
+            "That part is not assessed.%s",
             name,
             max(1, 100 * bare.mean()),
+            advice,
         )
 
 
@@ -161,7 +176,7 @@ def _provenance(
     resampler: Resampler,
     area: Area | None,
     reading: DemOptions,
-) -> dict[str, Any]:
+) -> tuple[dict[str, Any], Inputs]:
     shares: dict[int, float] = {}
     for mosaic, _, window in resampler.sources(resampler.fine(resampler.grid.window)):
         for index, place in mosaic.touching(window):
@@ -171,22 +186,22 @@ def _provenance(
     options = dict(sorted(reading.given().items())) | ({"aoi": area.provenance()} if area else {})
     if "nodata" in options:
         options["nodata"] = str(reading.nodata)  # JSON has no NaN
-    content = [(raster.name, raster.date, raster.version) for raster in used]
+    names, inputs = [public_name(raster.name) for raster in used], source.identify(used)
+    content = inputs.digest, names, [(raster.date, raster.version) for raster in used]
     digest = xxhash.xxh3_64_hexdigest(repr((content, options)).encode())
+    files = [] if isinstance(rasters[0], SourceArray) else names
     terms = source.stac.terms() if source.stac else {}
     return {
-        "source": source.name,
+        "source": public_name(source.name),
         **{key: redact(value) for key, value in terms.items() if value},
-        "files": [
-            raster.name for raster in used[:_LISTED_FILES] if not isinstance(raster, SourceArray)
-        ],
-        "file_count": sum(not isinstance(raster, SourceArray) for raster in used),
+        "files": files[:_LISTED_FILES],
+        "file_count": len(files),
         "bytes_to_read": round(sum(rasters[index].size * share for index, share in shares.items())),
         "options": options,
         "resampling": resampler.description,
         "grid": list(astuple(resampler.grid)[1:]),
         "digest": digest,
-    }
+    }, inputs
 
 
 def _provenance_of(source: Any) -> dict[str, Any]:
@@ -196,7 +211,7 @@ def _provenance_of(source: Any) -> dict[str, Any]:
 
 def _is_untouched(dem: xr.DataArray, provenance: dict[str, Any]) -> bool:
     """Whether a lazy DEM is as `open_dem` made it. Attributes outlive edits; Dask names do not."""
-    name = getattr(dem.variable._data, "name", "")
+    name = dem.data.name if dem.chunks else ""
     return (
         str(name).startswith(f"elevation-{provenance.get('digest')}")
         and dem.dims == ("y", "x")

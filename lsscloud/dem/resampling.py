@@ -1,13 +1,13 @@
 """From mosaics to the grid: first assembled on their own lattices, then sampled once."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Literal
 
 import numpy as np
 
-from lsscloud.dem.mosaics import Load, Mosaic, relative
+from lsscloud.dem.mosaics import Mosaic
 from lsscloud.dem.positions import TOLERANCE_CELLS, Positions
 from lsscloud.errors import InputError
 from lsscloud.kernels import resampling as kernels
@@ -15,6 +15,9 @@ from lsscloud.tiling.grid import Grid, Window
 
 #: "presence" is "nearest", except that no non-zero cell of a finer source is passed over.
 Method = Literal["bilinear", "nearest", "presence"]
+
+#: Gives the cells in a window of a mosaic.
+Load = Callable[[Mosaic, Window], np.ndarray]
 
 MAX_SHRINK = 2000
 
@@ -57,16 +60,11 @@ class Resampler:
         kernels.average(self._sampled(self.fine(window), load), self.factor, out)
         return out
 
-    def needs(self, window: Window, fallbacks: bool) -> Iterator[tuple[int, Window]]:
-        """The windows of rasters that `read` loads; with `fallbacks`, those that it may load."""
+    def needs(self, window: Window) -> Iterator[tuple[Mosaic, Window]]:
+        """The windows of mosaics that `read` loads, unless it has voids to fill from others."""
         for mosaic, _, source in self.sources(self.fine(window)):
-            if fallbacks:
-                for index, place in mosaic.touching(source):
-                    yield index, relative(source.overlap(place), place)
-                continue
-            parts = list(mosaic.first_choices(source))
-            yield from parts
-            if sum(part.size for _, part in parts) == source.size:
+            yield mosaic, source
+            if mosaic is not self.mosaics[-1] and mosaic.first_choices(source)[1]:
                 return
 
     def fine(self, window: Window) -> Window:
@@ -82,13 +80,13 @@ class Resampler:
     def _sampled(self, window: Window, load: Load) -> np.ndarray:
         sources, edges = self.sources(window), []
         if len(self.mosaics) == len(sources) == 1 and sources[0][1].aligned:
-            return sources[0][0].read(sources[0][2], load)
+            return load(sources[0][0], sources[0][2])
         out: np.ndarray = np.full(window.shape, np.nan, self.dtype)
         row = np.empty((2, window.width))
         for rank, (mosaic, positions, source) in enumerate(sources):
             if rank and not np.isnan(out).any():
                 return out
-            cells = mosaic.read(source, load)
+            cells = load(mosaic, source)
             if positions.aligned:
                 np.copyto(out, cells, where=np.isnan(out))
             elif self.method != "bilinear":
@@ -122,7 +120,7 @@ class Resampler:
             points = other.of_source_cells(own, rows + source.top, columns + source.left)
             if 0 not in (near := other.around(points)).shape:
                 values = np.full(rows.size, np.nan, np.float32)
-                kernels.interpolate_points(values, points, mosaic.read(near, load), *near[:2], True)
+                kernels.interpolate_points(values, points, load(mosaic, near), *near[:2], True)
                 cells[rows, columns] = values
                 rows, columns = rows[np.isnan(values)], columns[np.isnan(values)]
         return cells

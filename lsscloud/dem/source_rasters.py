@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from affine import Affine
 
-from lsscloud.dem.decoding import Meaning
+from lsscloud.dem.decoding import LowCells, Meaning
 from lsscloud.dem.projections import Box, crs_of, horizontal
 from lsscloud.errors import InputError
 from lsscloud.tiling.grid import Window
@@ -82,14 +82,22 @@ class SourceRaster:
 
     name: str
     footprint: Footprint
-    #: Rows and columns that are best read together, counted in the stored order.
+    #: Rows and columns that are stored together, counted in the stored order.
     block: tuple[int, int]
-    #: Changes when the content does.
-    version: str
     #: Where rasters overlap, the latest wins.
     date: str
     #: Stored bytes.
     size: int
+    #: That of the STAC item that lists it, if one does.
+    item_id: str | None
+
+    @property
+    def version(self) -> str:
+        """With the identity of its files, this changes when its cells do."""
+        raise NotImplementedError
+
+    def read(self, window: Window, low_cells: LowCells) -> np.ndarray:
+        raise NotImplementedError
 
     @property
     def is_remote(self) -> bool:
@@ -104,16 +112,6 @@ class SourceRaster:
         return footprint.flipped(
             Window(top, left, bottom - top, right - left).overlap(footprint.window)
         )
-
-    def blocks(self, window: Window) -> list[Window]:
-        """The blocks that hold `window`."""
-        footprint, (height, width) = self.footprint, self.block
-        stored = footprint.flipped(window)
-        return [
-            footprint.flipped(Window(top, left, height, width).overlap(footprint.window))
-            for top in range(stored.top // height * height, stored.bottom, height)
-            for left in range(stored.left // width * width, stored.right, width)
-        ]
 
 
 def required_crs(name: str, declared: Any, meaning: Meaning) -> str:

@@ -2,7 +2,9 @@
 
 import os
 import posixpath
+import uuid
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,21 +14,22 @@ from lsscloud.dem import catalogs
 from lsscloud.dem.arrays import choose_variable, source_arrays
 from lsscloud.dem.catalogs import Catalog
 from lsscloud.dem.decoding import LowCells, Meaning
-from lsscloud.dem.listings import RASTER_SUFFIXES, Entry, is_pattern, tiles_in
+from lsscloud.dem.listings import Entry, is_pattern, tiles_in, unpacked
 from lsscloud.dem.projections import Box
 from lsscloud.dem.source_rasters import SourceRaster
 from lsscloud.dem.stac import Stac, join
-from lsscloud.errors import InputError, nearest, redact
+from lsscloud.errors import InputError, nearest, without_secret
 from lsscloud.storage.fetching import (
-    REQUESTS,
     Access,
     Missing,
     absolute,
+    concurrently,
     is_local,
     is_web,
     suffix_of,
-    version_of,
 )
+from lsscloud.storage.formats import ARCHIVE_SUFFIXES, RASTER_SUFFIXES
+from lsscloud.storage.identity import Inputs
 
 _STAC_ROOTS = ("catalog.json", "collection.json")
 _ZARR_ROOTS = {"zarr.json", ".zgroup"}
@@ -40,28 +43,46 @@ class Source:
     meaning: Meaning
     low_cells: LowCells = field(default_factory=LowCells)
     stac: Stac | None = None
-    rasters: dict[str, SourceRaster] = field(default_factory=dict)
+    rasters: dict[Any, SourceRaster] = field(default_factory=dict)
+    #: The identity of a Zarr store. That of files depends on which of them are used.
+    store: Inputs | None = None
 
-    def find(self, box: Box | None) -> list[SourceRaster]:
+    @property
+    def access(self) -> Access:
+        catalog = self.stac and self.stac.catalog
+        return Access(catalog.storage, catalog.token_url) if catalog else Access()
+
+    def find(
+        self, box: Box | None, is_wanted: Callable[[Entry], bool] | None = None
+    ) -> list[SourceRaster]:
         """All rasters so far, with any more that the catalog has within a box in degrees."""
         if self.stac is not None:
-            catalog = self.stac.catalog
-            self.open_files(self.stac.find(box), Access(catalog.storage, catalog.token_url))
+            self.open_files(list(filter(is_wanted, self.stac.find(box))), None)
         return list(self.rasters.values())
 
-    def open_files(self, entries: list[Entry], access: Access) -> None:
+    def open_files(self, entries: list[Entry], asset: str | None) -> None:
         from lsscloud.dem.files import RasterFile
 
-        new = {entry.url: entry for entry in entries if entry.url not in self.rasters}
-        each = map if all(map(is_local, new)) else REQUESTS.map
-        files = each(lambda entry: RasterFile.open(entry, access, self.meaning), new.values())
-        self.rasters.update(zip(new, files, strict=True))
+        def opened(entry: Entry) -> list[RasterFile]:
+            members = unpacked(entry, access, asset)
+            return [RasterFile.open(each, access, self.meaning, asset, key) for each in members]
+
+        access, key, known = self.access, uuid.uuid4().hex, {url for url, _ in self.rasters}
+        new = {entry.url: entry for entry in entries if entry.url not in known}
+        each = map if all(map(is_local, new)) else concurrently
+        for url, files in zip(new, each(opened, new.values()), strict=True):
+            self.rasters.update({(url, index): file for index, file in enumerate(files)})
 
     def open_array(self, array: Any, variable: str | None, version: str | None = None) -> None:
         if isinstance(array, xr.Dataset):
             array = choose_variable(array, self.name, variable)
         layers = source_arrays(array, self.name, self.meaning, self.low_cells, version)
-        self.rasters.update({str(index): raster for index, raster in enumerate(layers)})
+        self.rasters.update(enumerate(layers))
+
+    def identify(self, used: list[SourceRaster]) -> Inputs:
+        """The identity of the files behind some of the rasters."""
+        urls = [raster.dataset.url for raster in used if hasattr(raster, "dataset")]
+        return self.store or Inputs.of(urls, self.access, sidecars=self.stac is None)
 
 
 def find_source(
@@ -82,7 +103,7 @@ def find_source(
 
     members = list(given) if hasattr(given, "__iter__") and not isinstance(given, dict) else [given]
     if members and all(isinstance(member, str | os.PathLike) for member in members):
-        return _tiles("list of files", [Entry(absolute(path)) for path in members], meaning)
+        return _tiles("list of files", [Entry(absolute(path)) for path in members], meaning, asset)
     if members and all(isinstance(m, dict) or hasattr(m, "geometry") for m in members):
         return Source("STAC items", meaning, stac=_stac_of_objects(members, asset))
     raise InputError(
@@ -104,7 +125,7 @@ def _stac_of_objects(members: list[Any], asset: str | None) -> Stac:
 
 def _locate_url(given: Any, meaning: Meaning, asset: str | None, has_aoi: bool) -> Source:
     url, known, access = absolute(given), catalogs.files(), Access()
-    name = redact(url)
+    name = without_secret(url)
     if isinstance(given, str) and given.lower() in known:
         name, url = given.lower(), str(known[given.lower()])
     try:
@@ -117,12 +138,14 @@ def _locate_url(given: Any, meaning: Meaning, asset: str | None, has_aoi: bool) 
         raise InputError(f"The {meaning.what} {os.fspath(given)} does not exist. {hint}") from None
 
     source = Source(name, meaning)
-    if kind == "tiles":
-        return _tiles(name, tiles_in(url, access), meaning)
-    if kind == "file":
-        source.open_files([Entry(url)], access)
-    elif kind == "zarr":
-        source.open_array(_open_zarr(url, access), asset, _listing_version(url, access))
+    if kind in ("tiles", "file"):
+        entries = tiles_in(url, access) if kind == "tiles" else [Entry(url)]
+        return _tiles(name, entries, meaning, asset)
+    if kind == "zarr":
+        # A store on the web cannot be listed, and so counts as new each time.
+        source.store = None if is_web(url) else Inputs.of(url)
+        version = source.store and f"{source.store.digest}-{asset}"
+        source.open_array(access.call(url, _open_zarr), asset, version)
     else:
         catalog = _catalog(url, kind, access)
         if catalog.needs_aoi and not has_aoi:
@@ -145,11 +168,11 @@ def _kind(url: str, access: Access) -> tuple[str, str]:
     by_suffix = {".json": "stac", ".geojson": "stac", ".toml": "catalog file", ".zarr": "zarr"}
     if is_web(url) and suffix == ".zarr":
         return "zarr", url
-    if is_web(url) and suffix not in (*RASTER_SUFFIXES, *by_suffix):
+    if is_web(url) and suffix not in (*RASTER_SUFFIXES, *ARCHIVE_SUFFIXES, *by_suffix):
         start = access.read(url, 0, 64).lstrip()[:1]
         return {b"{": "stac", b"<": "tiles"}.get(start, "file"), url
     try:
-        info = access.call(url, lambda fs, path: fs.info(path))
+        info = access.info(url)
     except Missing:
         if is_pattern(url):
             return "tiles", url
@@ -164,10 +187,12 @@ def _kind(url: str, access: Access) -> tuple[str, str]:
     return "zarr" if names & _ZARR_ROOTS else "tiles", url
 
 
-def _tiles(name: str, entries: list[Entry], meaning: Meaning) -> Source:
+def _tiles(name: str, entries: list[Entry], meaning: Meaning, asset: str | None) -> Source:
     source = Source(name, meaning)
-    source.open_files(entries, Access())
-    rasters = source.rasters.values()
+    source.open_files(entries, asset)
+    if not (rasters := source.rasters.values()):
+        matching = f" whose name matches {asset}" if asset else ""
+        raise InputError(f"There is no raster file in {name}{matching}. Check the path.")
     grounds = [tuple(f"{edge:.7g}" for edge in raster.footprint.bounds) for raster in rasters]
     ground, count = Counter(grounds).most_common(1)[0]
     if count > 1:
@@ -176,24 +201,13 @@ def _tiles(name: str, entries: list[Entry], meaning: Meaning) -> Source:
         ]
         raise InputError(
             f"{' and '.join(twins[:3])} in {name} cover the same ground, so they are not tiles of "
-            f"one {meaning.what}. Give one file, or a pattern such as 'dem_*.tif'."
+            f"one {meaning.what}. Give one file, or a pattern such as 'dem_*.tif' "
+            "(for files in archives, as --asset)."
         )
     return source
 
 
-def _open_zarr(url: str, access: Access) -> xr.Dataset:
-    def opened(fs: Any, path: str) -> xr.Dataset:
-        # Only a store that cannot be listed needs its metadata consolidated.
-        options = {"anon": True} if getattr(fs, "anon", False) else None
-        return xr.open_zarr(
-            url, decode_coords="all", consolidated=is_web(url), storage_options=options
-        )
-
-    return access.call(url, opened)
-
-
-def _listing_version(url: str, access: Access) -> str | None:
-    if is_web(url):
-        return None
-    files = access.call(url, lambda fs, path: fs.find(path, detail=True))
-    return " ".join(version_of(info) for _, info in sorted(files.items()))
+def _open_zarr(fs: Any, path: str) -> xr.Dataset:
+    store = path if "file" in fs.protocol else fs.get_mapper(path)
+    # Only a store that cannot be listed needs its metadata consolidated.
+    return xr.open_zarr(store, decode_coords="all", consolidated=is_web(path))

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field
 
 from lsscloud.options.base import Options
+from lsscloud.options.paths import IsPath
 
 
 def _crs_as_text(value: Any) -> Any:
@@ -49,7 +50,7 @@ Crs = Annotated[str, BeforeValidator(_crs_as_text)]
 
 
 class DemOptions(Options):
-    aoi: Annotated[Any, BeforeValidator(_area)] = None
+    aoi: Annotated[Any, BeforeValidator(_area), IsPath()] = None
     """Area to map: west,south,east,north in degrees, or a vector file. Default: the whole DEM."""
     margin: float = Field(1000.0, ge=0, le=1e6)
     """Metres read around the area, so that the hillslopes at its edge are whole."""
@@ -64,4 +65,4 @@ class DemOptions(Options):
     nodata: float | None = Field(None, allow_inf_nan=True)
     """A stored value that means no data, besides any that the DEM declares."""
     asset: str | None = None
-    """Key or pattern of the STAC asset, or name of the Zarr variable, that holds elevation."""
+    """Which STAC asset, Zarr or NetCDF variable, or files in archives hold elevation."""

@@ -1,14 +1,13 @@
-"""Getting bytes from anywhere: retries, tokens that expire, and public buckets."""
+"""Getting bytes from anywhere: tokens that expire, public buckets, and the cause of a failure."""
 
 import json
-import logging
 import os
 import posixpath
-import random
+import ssl
+import sys
 import tempfile
 import threading
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -18,26 +17,21 @@ from urllib.parse import urlsplit
 
 import fsspec
 
-from lsscloud.errors import LsscloudError, SourceError, redact
-
-log = logging.getLogger(__name__)
+from lsscloud.errors import LsscloudError, SourceError
+from lsscloud.storage.formats import sidecars_of
 
 T = TypeVar("T")
 
-#: Seconds to wait before each further try.
-PAUSES_S = (0.05, 0.1, 0.2, 0.4, 0.8, 1.6, 3.2)
 _AT_ONCE = 16
-#: Requests wait for the network, not for a core, so they have threads of their own.
 REQUESTS = ThreadPoolExecutor(_AT_ONCE)
-
-_LONGEST_PAUSE_S = 60
-_FORBIDDEN, _PASSING = (401, 403), (408, 429, 500, 502, 503, 504)
-_VERSION_FIELDS = ("ETag", "etag", "mtime", "Last-Modified", "LastModified", "created")
-_SIDECARS = (".shx", ".dbf", ".prj", ".cpg", ".hdr")
+_STAMPS = ("ETag", "etag", "mtime", "Last-Modified", "LastModified", "last_modified", "created")
+#: botocore reads AWS_PROFILE even where it signs nothing, unless it is given these.
+_NO_PROFILE = {"session_vars": {"profile": (None, None, None, None)}}
 
 _tokens: dict[str, str] = {}
 _token_lock = threading.Lock()
-_public_buckets: set[str] = set()
+#: The options with which each public bucket let us in.
+_public_buckets: dict[str, dict[str, Any]] = {}
 
 
 class Missing(SourceError):
@@ -46,17 +40,6 @@ class Missing(SourceError):
 
 class Forbidden(SourceError):
     """The server refuses these credentials."""
-
-
-def _without_tokens(record: logging.LogRecord) -> bool:
-    record.msg, record.args, record.exc_info = redact(record.getMessage()), (), None
-    return True
-
-
-# At debug level it logs each URL whole.
-logging.getLogger("fsspec.http").addFilter(_without_tokens)
-if hasattr(os, "register_at_fork"):  # a forked child would wait for threads that it does not have
-    os.register_at_fork(after_in_child=lambda: ThreadPoolExecutor.__init__(REQUESTS, _AT_ONCE))
 
 
 def is_local(url: str) -> bool:
@@ -75,7 +58,28 @@ def suffix_of(url: str) -> str:
 def absolute(location: str | os.PathLike[str]) -> str:
     """A URL as it is, and a path in a form that does not depend on the working directory."""
     url = os.fspath(location)
-    return fsspec.url_to_fs(url)[1] if is_local(url) else url
+    is_done = not is_local(url) or (url.startswith("/") and not url.endswith("/"))
+    return url if is_done else fsspec.url_to_fs(url)[1]
+
+
+def concurrently(function: Callable[[Any], T], items: Iterable[Any]) -> list[T]:
+    """`function` of each item. Requests wait for the network, not for a core, so many run."""
+    if len(items := list(items)) < 2:
+        return list(map(function, items))
+    with ThreadPoolExecutor(_AT_ONCE) as pool:
+        return list(pool.map(function, items))
+
+
+def filesystem(url: str, **options: Any) -> tuple[Any, str]:
+    """As `fsspec.url_to_fs`, but with one set of certificates for the web and for S3."""
+    if is_web(url):
+        from lsscloud.storage.web import WebFiles
+
+        return WebFiles(), url
+    bundles = map(os.getenv, ("AWS_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "SSL_CERT_FILE"))
+    if url.startswith("s3://") and (bundle := next(filter(None, bundles), None)):
+        options["client_kwargs"] = {"verify": bundle} | options.get("client_kwargs", {})
+    return fsspec.url_to_fs(url, **{"use_listings_cache": False} | options)
 
 
 @dataclass(frozen=True)
@@ -91,131 +95,103 @@ class Access:
         return self.call(url, lambda fs, path: fs.cat_file(path, start=start, end=end))
 
     def read_json(self, url: str) -> dict[str, Any]:
-        with suppress(ValueError):
+        with suppress(ValueError, RecursionError):
             if isinstance(document := json.loads(self.read(url)), dict):
                 return document
         raise SourceError(f"{url} is not a JSON document. Check the address.")
 
-    def stat(self, url: str) -> tuple[int | None, str]:
-        """A file's size, and text that changes when the file does."""
-        info = self.call(url, lambda fs, path: fs.info(path))
-        return info.get("size"), version_of(info)
+    def info(self, url: str) -> dict[str, Any]:
+        return self.call(url, lambda fs, path: fs.info(path))
 
     def call(self, url: str, action: Callable[[Any, str], T]) -> T:
-        """``action(filesystem, path)``, tried until it works or plainly cannot."""
-        if is_web(url):
-            return self._call_web(url, action)
+        """``action(filesystem, path)``, with other credentials if the first are refused."""
 
-        def attempt(**options: Any) -> T:
-            options = {"use_listings_cache": False} | self.storage | options
-            return retrying(url, lambda: action(*fsspec.url_to_fs(url, **options)))
+        def attempt(address: str = url, **options: Any) -> T:
+            with reading(url):
+                return action(*filesystem(address, **self.storage | options))
 
-        bucket = urlsplit(url).netloc if url.startswith("s3://") else None
-        if bucket in _public_buckets:
+        if is_web(url) and self.token_url:
+            start, token = f"{url}{'&' if '?' in url else '?'}", _token(self.token_url, None)
+            for _ in range(2):
+                with suppress(Forbidden):
+                    return attempt(start + token)
+                token = _token(self.token_url, token)
+            return attempt(start + token)
+        if not url.startswith("s3://"):
+            return attempt()
+
+        if (bucket := url.split("/")[2]) in _public_buckets:
             with suppress(Forbidden):
-                return attempt(anon=True)
+                return attempt(**_public_buckets[bucket])
         try:
             return attempt()
         except Forbidden:
             # The keys at hand are often those of the output, on another provider's store.
-            if bucket is not None:
+            for options in ({"anon": True}, {"anon": True} | _NO_PROFILE):
                 with suppress(Forbidden):
-                    result = attempt(anon=True)
-                    _public_buckets.add(bucket)
+                    result = attempt(**options)
+                    _public_buckets[bucket] = options
                     return result
             raise
-
-    def _call_web(self, url: str, action: Callable[[Any, str], T]) -> T:
-        from aiohttp import ClientTimeout
-
-        patience = ClientTimeout(total=None, sock_connect=10, sock_read=60)
-        web = fsspec.filesystem("http", client_kwargs={"timeout": patience, "trust_env": True})
-        if self.token_url is None:
-            return retrying(url, lambda: action(web, url))
-
-        def signed(token: str) -> T:
-            return retrying(url, lambda: action(web, f"{url}{'&' if '?' in url else '?'}{token}"))
-
-        token = _token(self.token_url, None)
-        for _ in range(2):
-            with suppress(Forbidden):
-                return signed(token)
-            token = _token(self.token_url, token)
-        return signed(token)
 
     @contextmanager
     def local_copy(self, url: str) -> Iterator[str]:
         """The path of a file on this machine, with the sidecar files that its format needs."""
         if is_local(url):
-            self.stat(url)
+            self.info(url)
             yield absolute(url)
             return
-        bare, mark, query = url.partition("?")
         with tempfile.TemporaryDirectory(prefix="lsscloud-") as folder:
-            copy = Path(folder, posixpath.basename(bare))
+            copy, *others = (
+                Path(folder, posixpath.basename(each.partition("?")[0]))
+                for each in (url, *sidecars_of(url))
+            )
             copy.write_bytes(self.read(url))
-            has_sidecars = copy.suffix.lower() in (".shp", ".asc", ".flt", ".bil")
-            for suffix in _SIDECARS if has_sidecars else ():
-                suffix = suffix.upper() if copy.suffix.isupper() else suffix
+            for sidecar, other in zip(sidecars_of(url), others, strict=True):
                 with suppress(Missing, Forbidden):
-                    sidecar = self.read(bare.removesuffix(copy.suffix) + suffix + mark + query)
-                    copy.with_suffix(suffix).write_bytes(sidecar)
+                    other.write_bytes(self.read(sidecar))
             yield str(copy)
 
 
-def version_of(info: dict[str, Any]) -> str:
-    """From fsspec's details of a file, text that changes when the file does."""
-    stamp = next((info[name] for name in _VERSION_FIELDS if info.get(name)), None)
-    # With nothing to go by, the file must count as changed every time.
-    return f"{info.get('size')}-{stamp or os.urandom(8).hex()}".replace('"', "")
+def stamp_of(info: dict[str, Any]) -> str | None:
+    """From fsspec's details of a file, the ETag or date that changes when the file does."""
+    return next((str(info[name]) for name in _STAMPS if info.get(name)), None)
 
 
 def retrying(url: str, action: Callable[[], T]) -> T:
-    """Call `action`, again after each failure that may pass, and name `url` if it never works."""
-    # The clients of object stores try several times themselves.
-    pauses = iter(() if is_local(url) else PAUSES_S if is_web(url) else PAUSES_S[:2])
-    while True:
-        try:
-            return action()
-        except LsscloudError:
-            raise
-        except Exception as error:  # the back ends share no base class
-            causes = list(_causes(error))
-            status = next(filter(None, map(_status, causes)), None)
-            cause = f"HTTP {status}" if status else str(causes[-1]) or type(causes[-1]).__name__
-            if status in _FORBIDDEN or any(map(_is_refusal, causes)):
-                raise Forbidden(
-                    f"Access to {url} is refused ({cause}). Check the credentials."
-                ) from None
-            # fsspec reports any failure of a web server as a missing file, with the cause behind.
-            is_missing = isinstance(causes[-1] if is_web(url) else error, FileNotFoundError)
-            if status == 404 or (is_missing and not status):
-                raise Missing(f"{url} does not exist. Check the address.") from None
-            is_lasting = isinstance(error, ImportError) or type(error) is ValueError
-            is_lasting |= not threading.main_thread().is_alive()  # the process is ending
-            pause = None if is_lasting or status not in (None, *_PASSING) else next(pauses, None)
-            if pause is None:
-                raise SourceError(
-                    f"{url} cannot be read ({cause}). Check the address, or try again later."
-                ) from None
-            asked = str((getattr(causes[-1], "headers", None) or {}).get("Retry-After", ""))
-            log.debug("Trying %s again after %s.", redact(url), redact(cause))
-        pause = max(pause * random.uniform(0.7, 1), int(asked) if asked.isdigit() else 0)
-        time.sleep(min(pause, _LONGEST_PAUSE_S))
+    with reading(url):
+        return action()
 
 
-def _causes(error: BaseException | None) -> Iterator[BaseException]:
-    while error is not None:
-        yield error
-        error = error.__cause__
-
-
-def _status(error: BaseException) -> int | None:
-    return getattr(error, "status", None) or getattr(error, "status_code", None)
-
-
-def _is_refusal(error: BaseException) -> bool:
-    return isinstance(error, PermissionError) or "Credential" in type(error).__name__
+@contextmanager
+def reading(url: str) -> Iterator[None]:
+    """Put the failures of any client, which share no base class, in the user's terms."""
+    unrelated = sys.exception()
+    try:
+        yield
+    except LsscloudError:
+        raise
+    except Exception as error:
+        causes: list[Any] = [error]
+        while (earlier := causes[-1].__cause__ or causes[-1].__context__) not in (None, unrelated):
+            causes.append(earlier)
+        answers = [each for cause in causes for each in (cause, getattr(cause, "response", None))]
+        status = next(filter(None, (getattr(each, "status_code", None) for each in answers)), None)
+        cause = f"HTTP {status}" if status else str(causes[-1]) or type(causes[-1]).__name__
+        kinds = " ".join(type(each).__name__ for each in causes)
+        is_refused = any(word in kinds for word in ("Permission", "Credential", "ProfileNotFound"))
+        if status in (401, 403) or is_refused:
+            raise Forbidden(
+                f"Access to {url} is refused ({cause}). Check the credentials."
+            ) from None
+        if status == 404 or isinstance(error, FileNotFoundError | NotADirectoryError):
+            raise Missing(f"{url} does not exist. Check the address.") from None
+        remedy = "Check the address, or try again later."
+        if "Proxy" in kinds:
+            remedy = "The proxy failed: check HTTPS_PROXY, HTTP_PROXY and NO_PROXY."
+        elif "certificate" in cause.lower() and any(isinstance(c, ssl.SSLError) for c in causes):
+            remedy = "If you trust the server, name its authority's certificate in SSL_CERT_FILE."
+        raise SourceError(f"{url} cannot be read ({cause}). {remedy}") from None
 
 
 def _token(token_url: str, refused: str | None) -> str:

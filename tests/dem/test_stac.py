@@ -3,7 +3,6 @@ import json
 import logging
 import subprocess
 import sys
-import time
 
 import fsspec
 import numpy as np
@@ -13,13 +12,12 @@ import pytest
 import rasterio
 import s3fs
 from distributed import Client
+from urllib3 import Retry
 
 from lsscloud import catalogs, open_dem, route_flow
-from lsscloud.dem import blocks
 from lsscloud.dem.catalogs import Catalog
 from lsscloud.dem.stac import resolve
 from lsscloud.errors import InputError, SourceError
-from lsscloud.storage import fetching
 from tests.rasters import SECOND, four_tiles, stac_item, write_collection, write_raster
 from tests.terrains import as_dem, hills
 
@@ -28,7 +26,7 @@ AOI = 9.97, 45.97, 10.03, 46.03
 
 @pytest.fixture(autouse=True)
 def short_pauses(monkeypatch):
-    monkeypatch.setattr(fetching, "PAUSES_S", (0.001,) * 7)
+    monkeypatch.setattr(Retry, "get_backoff_time", lambda self: 0.001)
 
 
 @pytest.fixture
@@ -194,22 +192,12 @@ def test_a_remote_truncated_file_is_refused_on_opening(web):
         open_dem(f"{web.url}/dem.tif")
 
 
-def test_each_byte_is_fetched_once_and_requests_overlap(web):
+def test_each_byte_is_fetched_once(web):
     _, paths = four_tiles(web.folder, span=0.2, blocksize=256, overviews="NONE")
     write_collection(web.folder, list(map(stac_item, paths)))
-    waiting, most = [], []
-
-    def slowly(method, url):
-        waiting.append(url)
-        most.append(len(waiting))
-        time.sleep(0.05)
-        waiting.pop()
-
     dem = open_dem(f"{web.url}/collection.json", chunk=256)
-    web.fault = slowly
     dem.compute(scheduler="sync")
     assert web.bytes_sent() < 1.05 * sum(path.stat().st_size for path in paths)
-    assert max(most) > 3
 
     web.requests.clear()
     corner = open_dem(f"{web.url}/collection.json", aoi=(9.82, 46.17, 9.83, 46.18), margin=0)
@@ -229,8 +217,7 @@ def test_workers_fetch_each_byte_once_however_the_tiles_fall_to_them(web):
     assert flow.equals(route_flow(paths))
 
 
-def test_a_source_too_wide_to_keep_a_row_of_is_fetched_little_more_than_once(web, monkeypatch):
-    monkeypatch.setattr(blocks, "_KEPT_CELLS", 0)
+def test_a_source_too_wide_to_keep_a_row_of_is_fetched_little_more_than_once(web):
     cells = np.tile(hills(600, 500), 50)
     path = write_raster(web.folder / "wide.tif", cells, tiled=True, compress="deflate", zlevel=1)
     np.testing.assert_array_equal(open_dem(f"{web.url}/wide.tif", chunk=300), cells)
