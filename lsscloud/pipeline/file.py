@@ -11,10 +11,10 @@ from pydantic import ValidationError
 from lsscloud.dem import catalogs
 from lsscloud.dem.stac import join
 from lsscloud.errors import InputError, nearest, redact
+from lsscloud.models.registry import BUILT_IN, split_name
 from lsscloud.options.base import Options
 from lsscloud.options.computing import ComputeOptions
 from lsscloud.options.inventory import InventoryOptions
-from lsscloud.options.mapping import MapOptions
 from lsscloud.options.paths import IsPath, path_options
 from lsscloud.options.pipeline import (
     FORMAT_VERSION,
@@ -29,6 +29,7 @@ from lsscloud.options.study import StudyOptions
 from lsscloud.options.summary import SummaryOptions
 from lsscloud.options.terrain import AncillaryOptions, TerrainOptions
 from lsscloud.options.training import ModelOptions, TrainOptions
+from lsscloud.pipeline.plan import GROUPS
 from lsscloud.storage.fetching import Access, Missing, absolute
 
 if TYPE_CHECKING:
@@ -39,13 +40,14 @@ Table = dict[str, Any]
 MAX_NESTING = 16
 _TOO_DEEP = f"nests lists or tables more than {MAX_NESTING} deep. Look for unclosed brackets."
 
+_WITH_OWN_TABLES = DemOptions, AncillaryOptions, InventoryOptions, ComputeOptions
 _TABLES: dict[str, tuple[type[Options], ...]] = {
     "dem": (SourceOptions, DemOptions),
     "layers": (AncillaryOptions,),
     "inventory": (SourceOptions, InventoryOptions),
     "train": (ModelOptions, TrainOptions, TerrainOptions, DemOptions),
     "study": (StudyOptions,),
-    "map": (MapOptions,),
+    "map": tuple(group for group in GROUPS if group not in _WITH_OWN_TABLES),
     "evaluate": (EvaluationOptions,),
     "terrain": (TerrainOptions,),
     "summarize": (FeatureOptions, SummaryOptions),
@@ -55,12 +57,6 @@ _TABLES: dict[str, tuple[type[Options], ...]] = {
 _REPEATABLE = ("train", "summarize")
 #: A pipeline says these in another way: [inventory] with [evaluate], and the run's own report.
 _WITHHELD = {"map": "inventory", "evaluate": "report"}
-_UNMARKED = {
-    **dict.fromkeys(("aoi", "streams", "routing_dem"), IsPath()),
-    "model": IsPath(("morphometric",)),
-    "domains": IsPath(("auto", "none")),
-    "units": IsPath(("catchments", "half-basins")),
-}
 _AREA_NAME = re.compile(r"(?!(models|runs)$)[a-z0-9][a-z0-9_-]{0,79}")
 
 
@@ -192,7 +188,9 @@ def _checked(name: str, table: Any, groups: tuple[type[Options], ...], url: str)
             key: [_located_layer(layer, key, url) for layer in layers]
             for key, layers in values.items()
         }
-    marks = _UNMARKED | {key: mark for group in groups for key, mark in path_options(group).items()}
+    marks = {"aoi": IsPath()} | {
+        key: mark for group in groups for key, mark in path_options(group).items()
+    }
     if name == "dem":
         marks["source"] = IsPath(tuple(catalogs.files()))
     return values | {
@@ -220,6 +218,10 @@ def _located(value: Any, key: str, mark: IsPath, url: str) -> Any:
         return [_located(item, key, mark, url) for item in value]
     if key == "aoi" and isinstance(value, tuple):
         return value
+    if mark.is_model:
+        name, model = split_name(value)
+        model = _located(model, key, IsPath(tuple(BUILT_IN)), url)
+        return model if name is None else f"{name}={model}"
     if not isinstance(value, str) or not value.strip():
         raise InputError(f"{key} must be a path or URL in quotes (got {redact(repr(value)):.80}).")
     return value if value.lower() in mark.words else join(url, os.path.expanduser(value))

@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from lsscloud.errors import DestinationError, InputError
 from lsscloud.publish.layout import CUBE, ITEM
 from lsscloud.publish.lease import Lease, holding
-from lsscloud.publish.ownership import SCRATCH, Document, Product, tidy, zarr_paths
+from lsscloud.publish.ownership import SCRATCH, Document, Output, tidy, zarr_paths
 from lsscloud.storage.folders import PRIVATE, Folder, failing_to, private_folder
 from lsscloud.tiling.cluster import shares_memory
 
@@ -30,7 +30,7 @@ def _paths_of(item: Document) -> list[str]:
     return [path for path in assets if path != CUBE] + cube
 
 
-RUN = Product("a finished run", ITEM, _paths_of)
+RUN = Output("a finished run", ITEM, _paths_of)
 
 
 @contextmanager

@@ -30,7 +30,7 @@ _LITTER = (".DS_Store", "Thumbs.db", "desktop.ini", ".aux.xml", ".ipynb_checkpoi
 
 
 @dataclass(frozen=True)
-class Product:
+class Output:
     """A kind of folder that lsscloud writes: a run, a terrain store, a study or an export."""
 
     #: As in "this folder holds a finished run".
@@ -61,7 +61,7 @@ class Product:
     ) -> set[str]:
         """Refuse a folder with other people's files: any, or only those with one of `names`.
 
-        Returns the paths there that are ours, of a finished or an unfinished product.
+        Returns the paths there that are ours, of a finished or an unfinished output.
         """
         with failing_to(f"write to {folder.url}"):
             present = folder.names()
@@ -87,7 +87,7 @@ class Product:
     def put(
         self, origin: Folder, target: Folder, lease: Lease, link: bool, document: bytes = b""
     ) -> None:
-        """Make `target` hold the product at `origin`, with its own document or with `document`."""
+        """Make `target` hold the output at `origin`, with its own document or with `document`."""
         first = origin.read(self.document)
         content = json.loads(document := document or first or b"{}")
         paths, files = self.paths(content), self.files(origin, content)
@@ -109,7 +109,7 @@ class Product:
         target.remove(JOURNAL)
 
     def withdraw(self, folder: Folder, lease: Lease) -> None:
-        """Remove the product, finished or not. Other files in its folder stay."""
+        """Remove the output, finished or not. Other files in its folder stay."""
         self._clear(folder, lease, set())
         folder.remove(JOURNAL)
         folder.remove_if_empty()
@@ -128,19 +128,19 @@ class Product:
 
 @contextmanager
 def publishing(
-    product: Product, folder: Folder, overwrite: bool, names: Iterable[str] | None = None
+    output: Output, folder: Folder, overwrite: bool, names: Iterable[str] | None = None
 ) -> Iterator[Folder]:
-    """Where to write a product that takes its place in `folder` if this block ends well.
+    """Where to write an output that takes its place in `folder` if this block ends well.
 
     Given the `names` of its files, it is written on the local disk, and may lie among other files.
     """
-    names = None if names is None else {product.document, *names}
-    product.require_free(folder, overwrite, names)
+    names = None if names is None else {output.document, *names}
+    output.require_free(folder, overwrite, names)
     with holding(folder) as lease, _staging(lease, names is not None) as staged:
-        product.require_free(folder, overwrite, names)
+        output.require_free(folder, overwrite, names)
         yield staged
         with failing_to(f"write to {folder.url}"):
-            product.put(staged, folder, lease, link=True)
+            output.put(staged, folder, lease, link=True)
 
 
 @contextmanager
@@ -148,10 +148,10 @@ def publishing_files(
     kind: str, folder: Folder, overwrite: bool, names: list[str]
 ) -> Iterator[Path]:
     """A local folder for files with no document of their own, which get a list in ``KIND.json``."""
-    product = Product(f"an earlier {kind}", f"{kind}.json", itemgetter(_FILES))
-    with publishing(product, folder, overwrite, names) as draft:
+    output = Output(f"an earlier {kind}", f"{kind}.json", itemgetter(_FILES))
+    with publishing(output, folder, overwrite, names) as draft:
         yield Path(draft.path)
-        draft.write(product.document, json.dumps({_FILES: names}, indent=1).encode())
+        draft.write(output.document, json.dumps({_FILES: names}, indent=1).encode())
 
 
 @contextmanager

@@ -10,7 +10,8 @@ from contextlib import contextmanager
 from typing import Any
 
 from lsscloud.errors import InputError, LsscloudError, ScratchError, SourceChanged
-from lsscloud.pipeline.plan import Plan
+from lsscloud.options.signatures import takes
+from lsscloud.pipeline.plan import GROUPS, Plan
 from lsscloud.publish import destination
 from lsscloud.publish.lease import Lease
 from lsscloud.storage.folders import Folder, failing_to
@@ -24,6 +25,7 @@ from lsscloud.workflow.runs import Run, open_run
 _SCRATCH_NAME = re.compile(r"[0-9a-f]{16}-\d+|lsscloud-[0-9a-f]{32}")
 
 
+@takes(*GROUPS)
 def map_susceptibility(
     dem: Any, out: str | os.PathLike[str] | None = None, *, overwrite: bool = False, **options: Any
 ) -> Run:
@@ -51,9 +53,9 @@ def map_susceptibility(
     >>> import tempfile
     >>> from lsscloud.workflow.demo import write_catalog
     >>> with tempfile.TemporaryDirectory() as folder:
-    ...     run = map_susceptibility(write_catalog(folder), weights="unit")
-    >>> sorted(run.cube)
-    ['elevation', 'slope_unit', 'susceptibility_morphometric']
+    ...     run = map_susceptibility(write_catalog(folder), model="morphometric")
+    >>> run.cube.susceptibility_morphometric.dims
+    ('y', 'x')
     >>> bool(run.units.susceptibility_morphometric.max() > 0.9)
     True
     """

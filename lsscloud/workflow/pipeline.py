@@ -9,6 +9,7 @@ from typing import Any
 
 from lsscloud.errors import ClusterError, LsscloudError, redact
 from lsscloud.options.computing import ComputeOptions
+from lsscloud.options.signatures import takes
 from lsscloud.pipeline.dry_run import dry_run_of
 from lsscloud.pipeline.file import Pipeline, read_pipeline
 from lsscloud.publish.collection import CATALOG, MODELS, Collection, require_ours, write_catalog
@@ -23,6 +24,7 @@ log = logging.getLogger(__name__)
 _DEFAULT_GATEWAY_WORKERS = 2
 
 
+@takes(ComputeOptions)
 def run_pipeline(
     pipeline: str | os.PathLike[str],
     *,
@@ -30,7 +32,7 @@ def run_pipeline(
     overwrite: bool = False,
     destination: str | os.PathLike[str] | None = None,
     keep: int | None = None,
-    **computing: Any,
+    **options: Any,
 ) -> dict[str, Any]:
     """Run a pipeline file, and publish each of its areas as a STAC collection of runs.
 
@@ -42,8 +44,10 @@ def run_pipeline(
         Only say what would be read and written.
     overwrite
         Compute a new run even if nothing changed. Earlier runs stay.
-    destination, keep, **computing
-        Override the file's own, and those of its ``[cluster]``.
+    destination, keep
+        Override the file's own, as the options for computing override its ``[cluster]``.
+    **options
+        Those for computing.
 
     Returns
     -------
@@ -64,12 +68,12 @@ def run_pipeline(
     overrides = {"destination": destination and Folder(destination).url, "keep": keep}
     declared = read_pipeline(pipeline, **{k: v for k, v in overrides.items() if v is not None})
     own = declared.table("cluster", "gateway", "gateway_options")
-    options, root = ComputeOptions.parse(own | computing), Folder(declared.publishing.destination)
+    computing, root = ComputeOptions.parse(own | options), Folder(declared.publishing.destination)
     if dry_run:
         areas = declared.areas or {"": None}
-        outcomes = [_plan_area(Steps(declared, name, options)) for name in areas]
+        outcomes = [_plan_area(Steps(declared, name, computing)) for name in areas]
     else:
-        outcomes = _run_areas(declared, root, options, overwrite)
+        outcomes = _run_areas(declared, root, computing, overwrite)
     return {"destination": redact(root.url), "areas": outcomes}
 
 

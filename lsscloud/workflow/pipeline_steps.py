@@ -2,6 +2,7 @@
 
 import json
 import logging
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -15,7 +16,7 @@ from lsscloud.options.reading import DemOptions
 from lsscloud.options.terrain import AncillaryOptions
 from lsscloud.pipeline.file import Pipeline, Table, learner
 from lsscloud.pipeline.fingerprint import digest, recorded
-from lsscloud.pipeline.plan import Plan
+from lsscloud.pipeline.plan import GROUPS, Plan
 from lsscloud.publish.destination import default_scratch
 from lsscloud.publish.layout import ITEM
 from lsscloud.storage.folders import Folder, private_folder
@@ -70,9 +71,8 @@ class Steps:
             }
             provenance = open_dem(self.source, **reading).attrs["provenance"]
             content = self._landslides.digest, self._layers.digest
-            trainings[f"{kind.kind}-{digest(provenance, recorded(options), content)}.model"] = (
-                options
-            )
+            name = f"{kind.kind}-{digest(provenance, recorded(options), content)}.model"
+            trainings[name] = options
         return trainings
 
     @property
@@ -99,11 +99,18 @@ class Steps:
     @cached_property
     def outline(self) -> Plan:
         """The map without the models that the pipeline trains, whose files may be gone."""
-        return self._plan([])
+        if not self.trainings:
+            return self.plan
+        names = [name.rpartition("-")[0] for name in self.trainings]
+        table = {key: v for key, v in self.pipeline.table("map").items() if v not in names}
+        return self._plan(table, spare=table)
 
     @cached_property
     def plan(self) -> Plan:
-        return self._plan(self.model_files) if self.trainings else self.outline
+        """The trained models lead, unless [map] lists models."""
+        table, trained = self.pipeline.table("map"), self.model_files
+        models = [*table["model"], *trained] if table.get("model") else [*trained, *DEFAULT]
+        return self._plan(table | {"model": models})
 
     @cached_property
     def fingerprint(self) -> str:
@@ -112,13 +119,13 @@ class Steps:
         products = {name: tables[name] for name in _PRODUCTS if name in tables}
         if not (products or self.trainings):
             return self.outline.fingerprint
-        content = [inputs.digest for inputs in (self._features, self._layers)]
+        content = [inputs.digest for inputs in (self._others, self._layers)]
         asked = recorded([products, self.pipeline.table("map"), self.pipeline.table("layers")])
         return digest(self.outline.fingerprint, list(self.trainings), asked, content)
 
     def require_unchanged(self) -> None:
         """Raise `SourceChanged` unless every input is as it was for the fingerprint."""
-        for inputs in (self._landslides, self._layers, self._features):
+        for inputs in (self.outline.inputs, self._landslides, self._layers, self._others):
             inputs.require_unchanged()
 
     def add_products(self, folder: Folder) -> dict[str, Any]:
@@ -166,14 +173,14 @@ class Steps:
         }
         return item
 
-    def _plan(self, trained: list[str]) -> Plan:
+    def _plan(self, table: Table, spare: Iterable[str] = ()) -> Plan:
         pipeline = self.pipeline
-        options = self.reading | pipeline.table("map") | pipeline.table("layers")
-        options["model"] = [*options.get("model", DEFAULT), *trained]
+        options = self.reading | table | pipeline.table("layers")
         if "evaluate" in pipeline.tables:
             options |= pipeline.table("inventory", "source")
             options["inventory"] = pipeline.table("inventory")["source"]
-        return Plan.of(self.source, options | self._computing(None), AncillaryOptions.model_fields)
+        spare = [*spare, *AncillaryOptions.model_fields]
+        return Plan.of(self.source, options | self._computing(None), spare)
 
     @cached_property
     def _landslides(self) -> Inputs:
@@ -188,9 +195,14 @@ class Steps:
         return Inputs.of([[layer.source] for layer in layers])
 
     @cached_property
-    def _features(self) -> Inputs:
-        tables = self.pipeline.tables.get("summarize", [])
-        return Inputs.of([[table["features"]] for table in tables])
+    def _others(self) -> Inputs:
+        """The features to summarize, and files of [map] that only a trained model may read."""
+        tables, table = (
+            self.pipeline.tables.get("summarize", []),
+            self.pipeline.table("map", "model"),
+        )
+        files = [table.get(key) for group in GROUPS for key in path_options(group)]
+        return Inputs.of([*files, *([table["features"]] for table in tables)])
 
     def _computing(self, out: str | None) -> Table:
         """For a step on the cluster that is open already, with scratch that its workers reach."""

@@ -19,9 +19,10 @@ from lsscloud.models.training.tables import read_sample
 from lsscloud.models.training.validation import folds_of, require_scored
 from lsscloud.options.base import split_options
 from lsscloud.options.computing import ComputeOptions
+from lsscloud.options.signatures import takes
 from lsscloud.options.study import EXPERIMENTS, StudyOptions
 from lsscloud.options.training import TableOptions
-from lsscloud.publish.ownership import Document, Product, publishing
+from lsscloud.publish.ownership import Document, Output, publishing
 from lsscloud.storage.files import as_text
 from lsscloud.storage.folders import Folder
 from lsscloud.storage.tables import read_table
@@ -56,7 +57,7 @@ def _files_of(summary: Document) -> set[str]:
     return {name for name in _FILES if name.partition(".")[0] in summary}
 
 
-_STUDY = Product("a study", _SUMMARY, _files_of)
+_STUDY = Output("a study", _SUMMARY, _files_of)
 
 
 @dataclass(frozen=True, repr=False)
@@ -102,6 +103,7 @@ class Study:
         return excerpts
 
 
+@takes(*OPTIONS)
 def study(
     samples: Any,
     output: str | os.PathLike[str] | None = None,

@@ -13,9 +13,11 @@ import xarray as xr
 from lsscloud import __version__
 from lsscloud.dem.opening import open_dem
 from lsscloud.errors import InputError, redact
+from lsscloud.layers.protocol import Layer
 from lsscloud.options.base import split_options
 from lsscloud.options.computing import ComputeOptions
 from lsscloud.options.reading import DemOptions
+from lsscloud.options.signatures import takes
 from lsscloud.options.terrain import AncillaryOptions, TerrainOptions
 from lsscloud.storage.folders import Folder
 from lsscloud.storage.identity import Inputs
@@ -29,12 +31,14 @@ from lsscloud.tiling.halos import LoadedTiles, Surroundings
 from lsscloud.tiling.passes import Workspace, workspace
 from lsscloud.tiling.rasters import Raster
 
+_GROUPS = TerrainOptions, AncillaryOptions, DemOptions, ComputeOptions
 # Stands in for the elevation until each task is handed its own part.
 _UNREAD = LoadedTiles([])
 #: The root attribute of a store that `write_terrain` wrote. It lists the ``variables``.
 _MARK = "lsscloud_terrain"
 
 
+@takes(*_GROUPS)
 def terrain_variables(
     dem: Any, variables: str | Sequence[str] = "default", **options: Any
 ) -> xr.Dataset:
@@ -42,7 +46,8 @@ def terrain_variables(
 
     Window variables are lazy: nothing is read until they are computed. Flow variables and
     ancillary layers depend on the whole grid, so their passes run when this is called, and the
-    result reads their tiles lazily.
+    result reads their tiles lazily. An ancillary layer is given in a mapping of names to files,
+    GeoDataFrames or DataArrays.
 
     Parameters
     ----------
@@ -53,10 +58,7 @@ def terrain_variables(
         families such as ``"roughness"``, which come once for each radius; and the sets
         ``"default"``, ``"maxwell"`` and ``"woodard"``.
     **options
-        ``radii``, as in ``[3, 5]`` or ``["30m", "90m"]``; ``stream_area``; the ancillary layers
-        ``distance_to``, ``cost_distance_to``, ``categories`` and ``continuous``, each a mapping of
-        names to files, GeoDataFrames or DataArrays; the options for reading a DEM; and those
-        for computing, which apply to the passes (and ``chunk`` to the result).
+        Those of ``lsscloud terrain``, with underscores.
 
     Returns
     -------
@@ -100,9 +102,9 @@ def terrain_variables(
 def write_terrain(dem: Any, out: Any, *, overwrite: bool = False, **options: Any) -> dict[str, Any]:
     """Write what `terrain_variables` gives to a Zarr store, a tile at a time, and describe it."""
     from lsscloud.publish import cube
-    from lsscloud.publish.ownership import ZARR_ROOT, Product, publishing, zarr_paths
+    from lsscloud.publish.ownership import ZARR_ROOT, Output, publishing, zarr_paths
 
-    terrain = Product(
+    terrain = Output(
         "a store of terrain variables",
         ZARR_ROOT,
         lambda root: zarr_paths(root["attributes"][_MARK]["variables"]),
@@ -127,16 +129,19 @@ def write_terrain(dem: Any, out: Any, *, overwrite: bool = False, **options: Any
             "stream_area": chosen.stream_area,
             "layers": [layer.provenance() for layer in declarations(layers)],
         }
-        variables = {v.name: cube.Variable(np.float32, v.attrs) for v in predictors.variables}
-        store = cube.Cube.create(staged.url, work.tiling, variables, {_MARK: record})
-        work.each_tile("write-variables", partial(_write, predictors, store))
+        stored = [
+            Layer(v.name, v.attrs["long_name"], units=v.attrs.get("units"), attrs=v.attrs)
+            for v in predictors.variables
+        ]
+        store = cube.Cube.create(staged.url, work.tiling, stored, {_MARK: record})
+        work.whole.each_tile("write-variables", partial(_write, predictors, store))
         inputs.require_unchanged()
     place = {"shape": list(grid.shape), "cell_size_m": [grid.dx, grid.dy]}
     return {"store": redact(folder.url), "variables": predictors.names} | place
 
 
 def _parse(options: dict[str, Any]) -> tuple[Any, ...]:
-    groups = split_options(options, TerrainOptions, AncillaryOptions, DemOptions, ComputeOptions)
+    groups = split_options(options, *_GROUPS)
     if not groups[0].variables and not any(declarations(groups[1])):
         raise InputError("No variable was asked for. Name some, or a set such as maxwell.")
     return groups

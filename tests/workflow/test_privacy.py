@@ -88,7 +88,7 @@ def leaks(folder):
     for path in filter(Path.is_file, folder.rglob("*")):
         for data in contents(path):
             kinds = [word for word in (SECRET, FOLDER) if word.encode() in data]
-            kinds += ["positions"] * shows_landslides(data)
+            kinds += ["positions"] if shows_landslides(data) else []
             found |= {(str(path.relative_to(folder)), kind) for kind in kinds}
     return found
 
