@@ -13,9 +13,10 @@ import shapely
 import yaml
 from pystac.validation import JsonSchemaSTACValidator
 
+import lsscloud
 from lsscloud import open_run, run_pipeline
 from lsscloud.cli import main
-from lsscloud.errors import DestinationError, InputError
+from lsscloud.errors import DestinationError, InputError, SourceError
 from lsscloud.pipeline.file import read_pipeline
 from tests.rasters import write_raster
 from tests.servers import program
@@ -128,18 +129,47 @@ def test_a_pipeline_trains_once_and_publishes_every_product(declare, tmp_path, m
     assert any(href.startswith("./study/") for href in hrefs)
     assert "./export/slope_units.gpkg" in hrefs
     assert all(Path(run.url, href).exists() for href in hrefs)
+    assert next(iter(run.class_breaks)) == "logistic"
+
     monkeypatch.setattr("lsscloud.workflow.training.train", None)
+    (model,) = outcome(path, overwrite=True)["models"]
+    os.remove(model)
+    os.utime(tmp_path / "made-up.gpkg", (1e9, 1e9))
+    (tmp_path / "made-up.log").write_text("a log that grows beside it")
     assert outcome(path)["status"] == "unchanged"
+
+
+def test_paths_count_from_the_file_and_words_stay(declare, tmp_path):
+    lines = 'model = ["Slope", "wet=a.model", "low=slope"]\ndomains = ["none", "basins.gpkg"]'
+    table = read_pipeline(declare(f"{PLAIN}[map]\n{lines}")).table("map")
+    assert table["model"] == ["Slope", f"wet={tmp_path}/a.model", "low=slope"]
+    assert table["domains"] == ["none", f"{tmp_path}/basins.gpkg"]
+    table = read_pipeline(declare(f'{PLAIN}[map]\nmodel = {{ wet = "a.model" }}')).table("map")
+    assert table["model"] == [f"wet={tmp_path}/a.model"]
+
+
+def test_features_that_change_during_a_run_stop_it(declare, tmp_path, monkeypatch):
+    (sites := tmp_path / "sites.csv").write_text("longitude,latitude\n15.005,45.148\n")
+
+    def changing(*arguments, summarize=lsscloud.summarize, **options):
+        summarize(*arguments, **options)
+        sites.write_text("longitude,latitude\n15.006,45.148\n")
+
+    monkeypatch.setattr(lsscloud, "summarize", changing)
+    table = '[map]\nmodel = "slope"\n[[summarize]]\nname = "a"\nfeatures = "sites.csv"'
+    with pytest.raises(SourceError, match=r"sites\.csv changed"):
+        run_pipeline(declare(PLAIN + table))
+    assert not contents(tmp_path / "maps")
 
 
 def test_a_dry_run_describes_the_job_and_writes_nothing(declare, tmp_path, capsys):
     main(["run", str(declare()), "--dry-run"])
     printed = capsys.readouterr().out
     assert "140 × 120 cells of 10 m in EPSG:32633" in printed
-    assert all(
-        word in printed for word in ("dem.tif", "Read:    67.", "Write:   201.6 kB", "Memory")
-    )
+    assert all(word in printed for word in ("dem.tif", "Read:    67.", "Memory"))
     assert not (tmp_path / "maps").exists()
+    size = sum(layer.nbytes for layer in open_run(outcome(declare())["run"]).cube.values())
+    assert f"Write:   {size / 1000:.1f} kB" in printed
 
 
 @pytest.mark.parametrize(
