@@ -14,7 +14,7 @@ NO_LAND = 0
 LANDSLIDE_SHARES = (0.98, 0.9, 0.75, 0.5)
 #: The same of the ground that scores above 0. With plains counted, adding some to a map would
 #: raise the class of every hill, until the least score were "very high".
-AREA_SHARES = (0.75, 0.5, 0.25, 0.1)
+AREA_SHARES = (0.75, 0.5, 0.2, 0.05)
 
 #: Breaks that are chosen after mapping are multiples of one step, which a float32 holds exactly.
 STEPS = 1024
@@ -24,7 +24,18 @@ M2_PER_KM2 = 1e6
 
 @dataclass(frozen=True)
 class ClassRule:
-    """How the four breaks of a map are found: by shares of its ground, each within bounds."""
+    """How the four breaks of a map are found: by shares of its ground, each within bounds.
+
+    Shares alone would call a quarter of a mountain range very low, and the top of a plain very
+    high. Breaks from landslides alone make most of a mountain range high, which zones nothing.
+
+    Examples
+    --------
+    >>> rule = ClassRule("area", lowest=(0.1, 0.2, 0.4, 0.5), highest=(0.1, 0.4, 1, 1))
+    >>> plain = np.linspace(0.01, 0.15, 1000, dtype="float32")
+    >>> rule.breaks(count_scores(plain))
+    ([0.1, 0.2, 0.4, 0.5], 'area')
+    """
 
     #: What the breaks rest on, for the report.
     basis: str
@@ -32,7 +43,7 @@ class ClassRule:
     shares: tuple[float, ...] = AREA_SHARES
     lowest: tuple[float, ...] = (_STEP,) * 4
     highest: tuple[float, ...] = (1.0,) * 4
-    #: Whether a run's inventory, if it has one, sets the breaks in place of `shares`.
+    #: Whether a run's inventory, if it has one, may move ground up out of very low and low.
     follows_inventory: bool = False
 
     @classmethod
@@ -44,14 +55,15 @@ class ClassRule:
         self, counts: np.ndarray, at_landslides: np.ndarray | None = None
     ) -> tuple[list[float], str]:
         """The breaks and their basis, from the map's `count_scores` and any landslides' scores."""
-        found, basis = None, "landslides"
-        if self.follows_inventory and at_landslides is not None:
-            found = breaks_at_landslides(at_landslides)
-        if found is None:
-            reaching = np.cumsum(counts[:0:-1])[::-1]
-            steps = 1 + np.searchsorted(-reaching, -reaching[0] * np.array(self.shares))
-            found, basis = (steps * _STEP).tolist(), self.basis
-        return np.clip(found, self.lowest, self.highest).tolist(), basis
+        reaching = np.cumsum(counts[:0:-1])[::-1]
+        steps = 1 + np.searchsorted(-reaching, -reaching[0] * np.array(self.shares))
+        found = np.clip(steps * _STEP, self.lowest, self.highest)
+        holding = None if at_landslides is None else breaks_at_landslides(at_landslides)
+        if not (self.follows_inventory and holding):
+            return found.tolist(), self.basis
+        # Only ever down: a few landslides cannot show that other ground is safe.
+        found[: HIGH - 1] = np.minimum(found, holding)[: HIGH - 1]
+        return found.tolist(), f"{self.basis} and inventory"
 
 
 BY_AREA = ClassRule("area", follows_inventory=True)

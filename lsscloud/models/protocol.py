@@ -4,8 +4,13 @@ import copy
 from collections.abc import Sequence
 from typing import Self
 
+import numpy as np
+
 from lsscloud.layers.classes import BY_AREA, ClassRule
 from lsscloud.layers.protocol import Layer, Producer
+from lsscloud.models.reasons import Curve, Reasons
+from lsscloud.tiling.grid import Grid
+from lsscloud.tiling.rasters import Raster
 
 
 class Model(Producer):
@@ -53,6 +58,16 @@ class Model(Producer):
         about = f"spread of the score between the {self.label}'s members"
         spread = Layer(f"spread_{self.name}", about, units="1", by_unit="mean")
         return [score, *[applicability] * self.has_applicability, *[spread] * self.has_spread]
+
+    def reasons(
+        self, elevation: Raster, grid: Grid, rows: np.ndarray, columns: np.ndarray
+    ) -> Reasons | None:
+        """Why these cells have their scores, or None if the model cannot say."""
+        return None
+
+    def curves(self, grid: Grid) -> Sequence[Curve]:
+        """How it responds to each of its variables on such a grid, if it can say."""
+        return ()
 
 
 def score_layer(model: str) -> str:

@@ -8,16 +8,17 @@ from lsscloud.dem.slopes import Slope
 from lsscloud.layers.classes import ClassRule
 from lsscloud.layers.protocol import Product, Site
 from lsscloud.models.protocol import Model, score_layer
-from lsscloud.tiling.grid import Grid
-from lsscloud.tiling.rasters import Derived
+from lsscloud.models.reasons import STEEPNESS, Reasons
+from lsscloud.tiling.grid import Grid, Tiling
+from lsscloud.tiling.rasters import Derived, Raster
+from lsscloud.tiling.streaming import sample
 
 
 class SlopeAlone(Model):
     kind = "slope"
-    # Under 3° is always very low and over 3° never; high takes at least 15°, and very high 25°.
+    # Over 3° is never very low, nor over 20° low; high takes at least 15°, and very high 25°.
     class_rule = ClassRule(
         "area",
-        shares=(0.75, 0.5, 0.2, 0.05),
         lowest=(3 / 90, 8 / 90, 15 / 90, 25 / 90),
         highest=(3 / 90, 20 / 90, 1, 1),
         follows_inventory=True,
@@ -34,6 +35,12 @@ class SlopeAlone(Model):
     def produce(self, site: Site) -> Product:
         degrees = Slope(site["elevation"], site.work.grid)
         return Product({score_layer(self.name): Derived(_share_of_right_angle, degrees)})
+
+    def reasons(
+        self, elevation: Raster, grid: Grid, rows: np.ndarray, columns: np.ndarray
+    ) -> Reasons:
+        degrees = sample(Tiling.of(grid), Slope(elevation, grid), rows, columns)
+        return Reasons("score", 0.0, {STEEPNESS: _share_of_right_angle(degrees)})
 
 
 def _share_of_right_angle(degrees: np.ndarray) -> np.ndarray:

@@ -15,7 +15,7 @@ def test_without_an_inventory_classes_are_shares_of_the_ground_that_scores():
         np.r_[np.linspace(0.05, 1, 10_000) ** 2, np.zeros(90_000), np.full(700, np.nan)]
     )
     assert table["basis"] == "area"
-    assert table["area_km2"] == pytest.approx([92_500, 2500, 2500, 1500, 1000, 700], abs=20)
+    assert table["area_km2"] == pytest.approx([92_500, 2500, 3000, 1500, 500, 700], abs=20)
 
 
 def test_flat_ground_is_very_low_however_much_there_is():
@@ -26,3 +26,16 @@ def test_a_trained_models_breaks_are_kept_even_when_tied_or_zero():
     rule = ClassRule.fixed([0, 0.1, 0.1, 0.7], "held-out landslides")
     table = table_of(np.array([0, 0.05, 0.1, 0.7, 1, np.nan]), rule)
     assert (table["basis"], table["area_km2"]) == ("held-out landslides", [0, 2, 0, 1, 2, 1])
+
+
+def test_an_inventory_cannot_paint_a_map_red():
+    scores = np.linspace(0.001, 1, 1000)
+    table = table_of(scores, at_landslides=scores)  # landslides all over, as after an earthquake
+    assert table["basis"] == "area and inventory"
+    assert table["area_km2"] == pytest.approx([20, 80, 700, 150, 50, 0], abs=2)
+
+
+def test_a_few_landslides_on_the_worst_ground_make_no_other_ground_safer():
+    scores = np.linspace(0.001, 1, 1000)
+    few = table_of(scores, at_landslides=np.array([0.99, 0.995, np.nan]))
+    assert few["area_km2"] == table_of(scores)["area_km2"]

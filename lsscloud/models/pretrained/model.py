@@ -33,13 +33,16 @@ class Pretrained(Model):
         "Scores a cell by its steepness, the relief above and below it, hollows and roughness, as "
         "learned from 14 public inventories. It knows nothing of geology, rain or land use."
     )
-    record = "Its skill has not been measured."
-    # An even slope scores these bounds at about 4°, 10°, 18°, 22° and 28°.
+    record = (
+        "On 14 inventories, each left out of its fit, its mean AUC was 0.66 against 0.65 for slope "
+        "alone. It did best on fine cells, and was little better than chance after one earthquake."
+    )
+    # Real ground scores 0.1 at about 4°, 0.2 at 9°, 0.35 at 18° and 0.5 at 26°.
     class_rule = ClassRule(
         "area",
-        shares=(0.75, 0.5, 0.2, 0.05),
-        lowest=(0.125, 0.25, 0.375, 0.5),
-        highest=(0.125, 0.4375, 1.0, 1.0),
+        lowest=(0.1, 0.2, 0.35, 0.5),
+        highest=(0.1, 0.35, 1.0, 1.0),
+        follows_inventory=True,
     )
 
     @property
@@ -63,7 +66,7 @@ class Pretrained(Model):
         task = partial(_score, self.coefficients, terrain, scores, familiar)
         work.each_tile(f"{self.name}-score", task)
         work.discard(averaged)
-        facts = {"kind": self.kind, "coefficients": self.settings}
+        facts = {"coefficients": self.settings}
         return Product(dict(zip(names, (scores, familiar), strict=True)), facts)
 
     def reasons(
