@@ -18,6 +18,7 @@ class Model(Producer):
 
     #: The same for every model of one method, and the default of its `name`.
     kind: str
+    on_land = True
     class_rule: ClassRule = BY_AREA
     #: Whether it says where its scores rest on experience, and how far its members disagree.
     has_applicability = False

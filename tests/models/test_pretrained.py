@@ -13,7 +13,7 @@ from lsscloud.kernels.exponentials import logistic
 from lsscloud.layers.classes import HIGH
 from lsscloud.models.pretrained.coefficients import Coefficients
 from lsscloud.models.pretrained.model import Pretrained
-from lsscloud.models.pretrained.variables import NAMES
+from lsscloud.models.pretrained.variables import NAMES, Terrain
 from lsscloud.models.reasons import HOLLOWS, RELIEF, ROUGHNESS, STEEPNESS
 from lsscloud.models.slope import SlopeAlone
 from lsscloud.tiling.grid import Grid
@@ -104,11 +104,15 @@ def test_a_stored_copy_is_equal_and_a_damaged_one_is_refused():
             Coefficients.model_validate(document | {"terms": [document["terms"][0] | damage]})
 
 
-def test_no_surroundings_make_a_slope_of_25_degrees_very_low():
-    least = np.zeros((len(NAMES), 1))
-    least[:2] = 25
-    for cell_m in 10, 100:
-        assert logistic(SHIPPED.logit(least, cell_m)) > Pretrained.class_rule.highest[0]
+@given(st.sampled_from([1, 10, 30, 100]), st.integers(0, 99), st.floats(3, 60), st.booleans())
+def test_no_slope_of_25_degrees_is_very_low(cell_m, seed, relief, is_sliver):
+    heights = np.maximum(hills(60, 60, seed, relief * cell_m), 100 + relief * cell_m / 3)
+    heights[2 if is_sliver else 60 :] = np.nan
+    grid = Grid("", 0, 4 * cell_m, cell_m, cell_m, 60, 60)
+    terrain = Terrain(ArrayRaster(heights, np.nan), grid)
+    values = terrain.read(grid.window)
+    steep = logistic(SHIPPED.logit(values, terrain.cell_m))[values[0] >= 25]
+    assert (steep > Pretrained.class_rule.highest[0]).all()
 
 
 @pytest.mark.parametrize("model", ["pretrained", "slope"])

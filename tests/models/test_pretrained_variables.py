@@ -151,4 +151,4 @@ def test_the_variables_have_the_bits_that_stored_models_were_fitted_to():
     for dx, dy in CELL_SIZES:
         terrain = terrain_of(hills(min(dx, dy)), dx, dy)
         digest.update(np.nan_to_num(terrain.read(terrain.grid.window), nan=-1).tobytes())
-    assert digest.hexdigest() == "f0193398e2301b25"
+    assert digest.hexdigest() == "b2aae6703e74384e"

@@ -52,6 +52,10 @@ _HILLSIDE_BELL_M, _VALLEY_BELL_M, _HILLS_BELL_M = 300.0, 750.0, 500.0
 _CLOSE_CELLS, _SLOPE_M = 2.75, 5.0
 #: A node of the averaged DEM is void if less than this share of its ground has data.
 _LEAST_COVER = 0.25
+#: A sliver too thin for any node counts as an even slope: each variable, and its gain a degree.
+_EVEN_SLOPE = np.array([[0, 0, 0, 0, 0, 0, 1, 0.5], [1, 1, *[0.0025] * 3, 0, 0, 0]], "f4")[
+    ..., None
+]
 #: The most cells along a side that are read at once, and the cells worked on at once, in cache.
 _BLOCK, _STRIP_CELLS = 1024, 2**16
 
@@ -142,9 +146,9 @@ class Terrain:
         for strip in _in_cache(block):
             planes = lattice.spread(coarse, nodes, strip)
             planes[1:] /= np.maximum(planes[0], np.finfo(np.float32).tiny)
-            alone = planes[0] == 0  # on slivers too thin for any node
+            alone = planes[0] == 0
             planes[0] = _ratio(*bell.sums(slopes, extent, strip))
-            np.copyto(planes[1], planes[0], where=alone)
+            planes[:, alone] = _EVEN_SLOPE[0] + _EVEN_SLOPE[1] * planes[0, alone]
             yield strip, _on_land(planes, slope[strip.within(extent)])
 
 
