@@ -10,10 +10,11 @@ from typing import Any
 from urllib.parse import urldefrag, urljoin, urlsplit
 
 from lsscloud.dem.catalogs import Catalog
-from lsscloud.dem.listings import RASTER_SUFFIXES, Entry
+from lsscloud.dem.listings import Entry
 from lsscloud.dem.projections import Box, overlap_on_globe
 from lsscloud.errors import InputError, LsscloudError, SourceError, nearest
-from lsscloud.storage.fetching import REQUESTS, Access, absolute, is_web, retrying, suffix_of
+from lsscloud.storage.fetching import Access, absolute, concurrently, is_web, reading, suffix_of
+from lsscloud.storage.formats import RASTER_SUFFIXES
 
 Document = dict[str, Any]
 
@@ -111,17 +112,20 @@ class Stac:
 
     def _fetch(self, urls: list[str]) -> list[Document]:
         new = [url for url in urls if url not in self._documents]
-        self._documents.update(zip(new, REQUESTS.map(self._access.read_json, new), strict=True))
+        self._documents.update(zip(new, concurrently(self._access.read_json, new), strict=True))
         return [self._documents[url] for url in urls]
 
     def _search(self, url: str, collection: Document, box: Box | None) -> Iterator[Document]:
         from pystac_client import ItemSearch
         from pystac_client.stac_api_io import StacApiIO
 
-        class PatientIO(StacApiIO):
+        from lsscloud.storage.web import session
+
+        class SharedIO(StacApiIO):
             def request(self, href: str, *arguments: Any, **options: Any) -> str:
-                once = super().request
-                return retrying(href, lambda: once(href, *arguments, **options))
+                self.session = session()
+                with reading(href):
+                    return super().request(href, *arguments, **options)
 
         # Every API has the collection's own list of items, but its search is the better indexed.
         endpoint, method = join(url, _links(collection, "items")[0]), "GET"
@@ -133,7 +137,7 @@ class Stac:
             search = ItemSearch(
                 endpoint,
                 method=method,
-                stac_io=PatientIO(timeout=60, max_retries=None),
+                stac_io=SharedIO(),
                 collections=[collection["id"]] if method == "POST" else None,
                 bbox=part,
                 limit=_PAGE,
@@ -196,7 +200,6 @@ def resolve(item: Document, url: str, catalog: Catalog) -> Entry | None:
         stated.get("proj:code") or code or stated.get("proj:wkt2") or projjson,
         {name: band.get(name, band.get(f"raster:{name}")) for name in names},
         item=item | {"properties": properties, "assets": {key: asset}, "links": []},
-        asset=key,
     )
 
 

@@ -33,16 +33,18 @@ from lsscloud.storage.fetching import (
     absolute,
     is_local,
     is_web,
+    stamp_of,
     suffix_of,
 )
-from lsscloud.storage.formats import rasters_in, sidecars_of
+from lsscloud.storage.formats import RASTER_SUFFIXES, rasters_in, sidecars_of
 
 #: How many bytes of one input are read to identify it, smallest files first.
 LOCAL_BYTES, REMOTE_BYTES = 2**28, 2**24
+#: A run may need only a corner of a remote raster, so a larger one is not fetched for this.
+_REMOTE_RASTER_BYTES = 2**18
 #: What one more file costs, in bytes.
 _LOCAL_OPENING, _REMOTE_OPENING = 2**12, 2**20
 _AT_ONCE, _WORTH_LISTING = 16, 8
-_STAMPS = ("ETag", "etag", "mtime", "Last-Modified", "LastModified", "last_modified", "created")
 #: A folder that holds one of these is one dataset, of which any file may be read.
 _WHOLE_FOLDERS = {"zarr.json", ".zgroup", "gdb", "hdr.adf", "_metadata"}
 _VRT_SOURCES = ("SourceFilename", "SourceDataset", "SrcDataSource")
@@ -163,7 +165,7 @@ class _Finder:
             return None, self._listed(url, rasters_in) if is_pattern else []
         if info["type"] == "directory":
             return None, self._listed(url, _dataset_files)
-        stamp = next((str(info[name]) for name in _STAMPS if info.get(name)), None)
+        stamp = stamp_of(info)
         members = _vrt_members(url, self.access.read(url)) if suffix_of(url) == ".vrt" else []
         if name.lower() == "hdr.adf" and not is_web(url):
             members.append(folder)
@@ -188,7 +190,7 @@ class _Finder:
         with suppress(OSError, ValueError):  # thousands of tiles would feel the way through fsspec
             if is_local(url) and stat.S_ISREG((found := os.stat(url)).st_mode):
                 return {"type": "file", "size": found.st_size, "mtime": found.st_mtime_ns}
-        return self.access.call(url, lambda fs, path: fs.info(path))
+        return self.access.info(url)
 
     def _hash(self, url: str) -> str:
         """A digest of what the file says; empty if it says nothing."""
@@ -239,6 +241,8 @@ def _smallest(files: dict[str, _File]) -> Iterator[str]:
         elif size is not None and not url.endswith("-wal"):
             if is_local(url):
                 spent += (size + _LOCAL_OPENING) / LOCAL_BYTES
+            elif stamp and size > _REMOTE_RASTER_BYTES and suffix_of(url) in RASTER_SUFFIXES:
+                continue
             else:
                 spent += (size + _REMOTE_OPENING) / REMOTE_BYTES
             if spent <= 1 or (stamp is None and size <= LOCAL_BYTES):

@@ -125,7 +125,7 @@ def test_large_files_are_not_read(web, monkeypatch):
     before = content_of(f"{web.url}/a.tif")
     write_tile(web.folder / "a.tif", 2.0)
     assert content_of(f"{web.url}/a.tif") != before
-    assert web.bytes_sent() == 0
+    assert web.bytes_sent() <= 2  # a byte, to learn its size
 
 
 @pytest.mark.parametrize("change", ["edit", "add", "remove"])
