@@ -1,11 +1,15 @@
 """``lsscloud summarize``."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from lsscloud.cli.printing import Json, Overwrite, flat, given, report
 from lsscloud.errors import redact
 from lsscloud.options.computing import ComputeOptions
 from lsscloud.options.summary import SummaryOptions
+
+_FIRST = 10
+#: What a column that names its rows may be called, the best first.
+_NAMING = ("name", "nom", "ref", "road", "route", "village", "id")
 
 
 def command(
@@ -19,27 +23,72 @@ def command(
     overwrite: Overwrite = False,
     json: Json = False,
 ) -> None:
-    """Give the maximum, mean and share by class for each parcel, district, road or point.
+    """Rank roads, villages or parcels by exposure, and give the scores under each.
 
     Parameters
     ----------
     run
-        Folder or URL of a finished run.
+        Folder or URL of a finished run, or anybody's raster of scores.
     features
         Polygons, lines or points, or a table with coordinates.
     out
         The file to write: .parquet, .gpkg or .csv.
     """
-    from lsscloud.workflow.runs import open_run
+    from lsscloud.layers.classes import NAMES
     from lsscloud.workflow.summarizing import summarize
 
-    opened = open_run(run)
-    table = summarize(opened, features, out, overwrite=overwrite, **given(summary, computing))
-    lines, by_class = [f"Summarised {len(table):,} features in {redact(out)}"], {}
-    for kind, classes in opened.item["properties"]["lsscloud:classes"].items():
-        highest = table[f"{kind}_max_class"].value_counts()
-        by_class[kind] = {name: int(highest.get(name, 0)) for name in classes["names"]}
-        counts = ", ".join(f"{count:,} {name}" for name, count in by_class[kind].items() if count)
-        lines.append(f"  {kind}, by the highest class under each: {counts}")
+    options = given(summary, computing)
+    table = summarize(run, features, out, overwrite=overwrite, **options)
+    rows = "sections" if options.get("segment") else "features"
+    lines, by_class = [f"Summarised {len(table):,} {rows} in {redact(out)}"], {}
+    for scored in table.attrs["maps"]:
+        highest = table[f"{scored}_max_class"].value_counts()
+        by_class[scored] = {name: int(highest.get(name, 0)) for name in NAMES}
+        counts = ", ".join(f"{n:,} {name}" for name, n in by_class[scored].items() if n)
+        lines.append(f"  {scored}, by the highest class under each: {counts}")
+
+    ranked_by, first = table.attrs["ranked_by"], _most_exposed(table)
+    if first:
+        weight = f" times {options['weight']}" if options.get("weight") else ""
+        lines += ["", f"Most exposed, by {ranked_by}{weight}:", *_aligned(first)]
+    if unranked := int(table["rank"].isna().sum()):
+        cause = (
+            "were not assessed, or have no weight" if "weight" in options else "were not assessed"
+        )
+        lines.append(f"{unranked:,} {rows} {cause}. They have no rank, and may be exposed too.")
     result = {"out": redact(out), "features": len(table), "by_highest_class": by_class}
+    result |= {"ranked_by": ranked_by, "most_exposed": first, "without_rank": unranked}
     report(result, "\n".join(lines), json)
+
+
+def _most_exposed(table: Any) -> list[dict[str, Any]]:
+    """The first few rows, each with its number in the output and what tells it from the others."""
+    import json
+
+    scored, table = table.attrs["ranked_by"], table.reset_index(drop=True)
+    own = [name for name in table.columns[: table.columns.get_loc("rank")] if name != "geometry"]
+    chainage = [name for name in own if name in ("chainage_from_m", "chainage_to_m")]
+    naming = [name for word in _NAMING for name in own if str(name).lower().startswith(word)]
+    first = table.loc[table["rank"].dropna().sort_values(kind="stable").index[:_FIRST]]
+    shown = first[["rank"]].assign(row=first.index + 1)
+    for name in [*naming, *(name for name in own if name not in chainage)][:1]:
+        shown["name"] = first[name].astype("string")
+    figures = first.filter([*chainage, "exposure", "exposed_length_m"]).assign(
+        highest_class=first[f"{scored}_max_class"],
+        share_not_assessed=first[f"{scored}_share_not_assessed"],
+    )
+    return json.loads(shown.join(figures).to_json(orient="records", double_precision=6))
+
+
+def _aligned(rows: list[dict[str, Any]]) -> list[str]:
+    def text(key: str, value: Any) -> str:
+        if isinstance(value, float):
+            whole = key.endswith("_m") or value >= 100
+            return format(value, ".0%" if "share" in key else ",.0f" if whole else "#.3g")
+        # A name may hold line breaks, or codes that a terminal would obey.
+        return "" if value is None else "".join(filter(str.isprintable, str(value)))[:30]
+
+    cells = [[key.replace("_", " ") for key in rows[0]]]
+    cells += [[text(*entry) for entry in row.items()] for row in rows]
+    widths = [max(map(len, column)) + 2 for column in zip(*cells, strict=True)]
+    return ["".join(map(str.rjust, row, widths)) for row in cells]

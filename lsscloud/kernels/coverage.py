@@ -16,8 +16,9 @@ WHOLE = 2**26
 #: Rows are scanned in blocks of this many cells, and those that no edge touches are skipped.
 BLOCK = 32
 POINT, LINE, POLYGON = 0, 1, 2
-#: The statistics of one layer. The covered weight in each class follows them.
-MAXIMUM, WEIGHTED_SUM, FLAGGED, FIRST_CLASS = 0, 1, 2, 3
+#: The statistics of one layer: the covered weight of the flagged cells and of each of six classes,
+#: and the weighted sum of the scores in each class but the last, which has none.
+MAXIMUM, FLAGGED, FIRST_CLASS, FIRST_SUM, STATISTICS = 0, 1, 2, 8, 13
 #: Added to a cell's class to have it counted under `FLAGGED` too.
 FLAG = 8
 
@@ -126,5 +127,6 @@ def cover(
                             out[feature, layer, FLAGGED] += coverage
                         if score == score:
                             out[feature, layer, MAXIMUM] = max(out[feature, layer, MAXIMUM], score)
-                            out[feature, layer, WEIGHTED_SUM] += coverage * np.float64(score)
+                            weighted = coverage * np.float64(score)
+                            out[feature, layer, FIRST_SUM + code % FLAG] += weighted
             changes[row, end] = 0

@@ -11,6 +11,10 @@ from lsscloud.options.reading import Crs
 class SummaryOptions(Options):
     buffer: float = Field(0.0, ge=0, le=1e6)
     """Metres of ground to take in around each feature."""
+    segment: float | None = Field(None, ge=1)
+    """Cut lines into sections of this many metres, each with its chainage and its own rank."""
+    weight: str | None = None
+    """The column, such as population or traffic, that multiplies each feature's exposure."""
     coordinates: Annotated[list[str], CommaSeparated] = Field([], max_length=2)
     """A table's columns of easting and northing, or longitude and latitude, as X,Y; or of WKT."""
     features_crs: Crs | None = None
