@@ -82,7 +82,10 @@ def read_pipeline(location: str | os.PathLike[str], **overrides: Any) -> Pipelin
     except Missing:
         raise InputError(f"The pipeline file {url} does not exist. Check the path.") from None
     except ValueError as error:
-        raise InputError(f"The pipeline file {url} is not TOML in UTF-8: {error}.") from None
+        raise InputError(
+            f"The pipeline file {url} is not TOML in UTF-8: {error}. "
+            "Write a path with backslashes in single quotes."
+        ) from None
     except RecursionError:
         raise InputError(f"The pipeline file {url} {_TOO_DEEP}") from None
     if _is_deeper(document, MAX_NESTING):
@@ -188,9 +191,7 @@ def _checked(name: str, table: Any, groups: tuple[type[Options], ...], url: str)
             key: [_located_layer(layer, key, url) for layer in layers]
             for key, layers in values.items()
         }
-    marks = {"aoi": IsPath()} | {
-        key: mark for group in groups for key, mark in path_options(group).items()
-    }
+    marks = {key: mark for group in groups for key, mark in path_options(group).items()}
     if name == "dem":
         marks["source"] = IsPath(tuple(catalogs.files()))
     return values | {

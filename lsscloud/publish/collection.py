@@ -48,10 +48,10 @@ class Collection:
     def __init__(self, folder: Folder, lease: Lease, name: str, title: str) -> None:
         self.folder, self._lease, self._name, self._title = folder, lease, name, title
         require_ours(folder, COLLECTION, {RUNS, MODELS})
-        found: dict[str, Document | None] = {}
         with failing_to(f"read {folder.url}"):
             names = sorted(filter(_RUN_NAME.fullmatch, (folder / RUNS).names()))
-            folder.each(lambda name: found.update({name: self._run(name).read_json(ITEM)}), names)
+            items = folder.each(lambda name: self._run(name).read_json(ITEM), names)
+            found = dict(zip(names, items, strict=True))
             #: By name, the oldest first.
             self._items = {
                 name: item for name in names if (item := found[name]) and _is_whole(item)

@@ -13,7 +13,7 @@ from lsscloud.errors import DestinationError, InputError
 from lsscloud.publish.layout import CUBE, ITEM
 from lsscloud.publish.lease import Lease, holding
 from lsscloud.publish.ownership import SCRATCH, Document, Output, tidy, zarr_paths
-from lsscloud.storage.folders import PRIVATE, Folder, failing_to, private_folder
+from lsscloud.storage.folders import PRIVATE, Folder, Unreadable, failing_to, private_folder
 from lsscloud.tiling.cluster import shares_memory
 
 COLLECTION, LATEST = "collection.json", "latest-version"
@@ -97,7 +97,12 @@ def place(origin: Folder, lease: Lease, move: bool) -> None:
 def locate_run(url: str) -> str:
     """The folder of the whole run at `url`, or of the latest run of a collection there."""
     folder = Folder(os.fspath(url).removesuffix(f"/{ITEM}").removesuffix(f"/{COLLECTION}"))
-    if (found := _whole_run(folder) or latest_of(folder)) is None or not _is_run(found):
+    try:
+        found = _whole_run(folder) or latest_of(folder)
+    except Unreadable:  # a public bucket that may not be listed says 403 of what it lacks
+        if (found := latest_of(folder)) is None:
+            raise
+    if found is None or not _is_run(found):
         raise InputError(
             f"There is no finished run at {(found or folder).url}: its {ITEM} is missing, damaged "
             "or not from lsscloud. Check the path, or run the command that writes it again."

@@ -14,23 +14,23 @@ import socket
 import tempfile
 import uuid
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import cache
 from glob import has_magic
 from pathlib import Path
 from typing import IO, Any
 
-import fsspec
 import psutil
 from fsspec.implementations.local import LocalFileSystem
 
 from lsscloud.errors import DestinationError, LsscloudError, SourceError
+from lsscloud.storage.fetching import concurrently, filesystem
 
 #: Begins the name of everything that lsscloud keeps in a destination for its own use.
 PRIVATE = ".lsscloud-"
 DRAFT = f"{PRIVATE}draft-"
-_TRANSFERS, _DELETIONS = 16, 4
+#: How often a deletion is tried and checked.
+_DELETIONS = 4
 _MEDIA_TYPES = {
     ".html": "text/html; charset=utf-8",
     ".csv": "text/csv; charset=utf-8",
@@ -54,7 +54,7 @@ class Folder:
     def __init__(self, url: str | os.PathLike[str]) -> None:
         url = os.fspath(url)
         with failing_to(f"use {url}"):
-            self.fs, path = fsspec.url_to_fs(url, use_listings_cache=False)
+            self.fs, path = filesystem(url)
         self.path: str = path.rstrip("/")
         self.is_local = isinstance(self.fs, LocalFileSystem)
         self.url = self.path if self.is_local else url.rstrip("/")
@@ -181,10 +181,9 @@ class Folder:
 
         (target if self.is_local else self).each(copy, names)
 
-    def each(self, action: Callable[[str], Any], names: Iterable[str]) -> None:
-        """Call `action` on every name: several at a time, where each call waits for a network."""
-        with ThreadPoolExecutor(1 if self.is_local else _TRANSFERS) as pool:
-            list(pool.map(action, names))
+    def each(self, action: Callable[[str], Any], names: Iterable[str]) -> list[Any]:
+        """`action` of every name: several at a time, where each call waits for a network."""
+        return list(map(action, names)) if self.is_local else concurrently(action, names)
 
     def _headers(self, name: str) -> dict[str, Any]:
         """A file's type, and that no cache may serve it unchecked, in the back end's words."""

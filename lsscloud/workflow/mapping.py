@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from lsscloud.errors import InputError, LsscloudError, ScratchError, SourceChanged
+from lsscloud.errors import InputError, LsscloudError, ScratchError, SourceChanged, SourceError
 from lsscloud.options.signatures import takes
 from lsscloud.pipeline.plan import GROUPS, Plan
 from lsscloud.publish import destination
@@ -94,7 +94,11 @@ def staged_run(plan: Plan, out: str, lease: Lease) -> Iterator[str]:
         clear_scratch(plan, out, lease, resume)
         lease.confirm()
         scratch.write(HOLDER, lease.id.encode())
-        build_run(plan, scratch, scratch / "run")
+        try:
+            build_run(plan, scratch, scratch / "run")
+        except SourceError:
+            plan.inputs.require_unchanged()  # a file that is being replaced may fail to read
+            raise
 
     try:
         try:

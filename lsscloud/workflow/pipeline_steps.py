@@ -7,7 +7,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from lsscloud.dem.opening import open_dem
+import xarray as xr
+
+from lsscloud.dem.opening import open_dem, require_unchanged
 from lsscloud.models.registry import DEFAULT
 from lsscloud.options.computing import ComputeOptions
 from lsscloud.options.inventory import InventoryOptions
@@ -58,8 +60,8 @@ class Steps:
         return self.pipeline.table("dem", "source") | aoi
 
     @cached_property
-    def trainings(self) -> dict[str, Table]:
-        """By the name of each model's file, the options that train it."""
+    def trainings(self) -> dict[str, tuple[xr.DataArray, Table]]:
+        """By the name of each model's file, the DEM as it was and the options that train it."""
         pipeline, trainings = self.pipeline, {}
         layers = pipeline.table("layers")
         for table in pipeline.tables.get("train", []):
@@ -69,10 +71,10 @@ class Steps:
             reading = {
                 key: value for key, value in options.items() if key in DemOptions.model_fields
             }
-            provenance = open_dem(self.source, **reading).attrs["provenance"]
+            dem = open_dem(self.source, **reading)
             content = self._landslides.digest, self._layers.digest
-            name = f"{kind.kind}-{digest(provenance, recorded(options), content)}.model"
-            trainings[name] = options
+            name = f"{kind.kind}-{digest(dem.provenance, recorded(options), content)}.model"
+            trainings[name] = dem, options
         return trainings
 
     @property
@@ -88,9 +90,11 @@ class Steps:
             from lsscloud.workflow.training import train
 
             # Its scratch holds the samples, so it enters the destination only for a cluster's sake.
-            options = self.trainings[name] | self._computing(None if shares_memory() else out)
+            scratch = self._computing(None if shares_memory() else out)
+            dem, options = self.trainings[name]
             inventory = self.pipeline.table("inventory")["source"]
-            model = train(self.source, inventory, **options)
+            model = train(self.source, inventory, **options | scratch)
+            require_unchanged(dem)
             self.require_unchanged()
             # A kill may have left its sample table behind.
             model.save(f"{self.store.url}/{name}", overwrite=True)
@@ -127,6 +131,7 @@ class Steps:
         """Raise `SourceChanged` unless every input is as it was for the fingerprint."""
         for inputs in (self.outline.inputs, self._landslides, self._layers, self._others):
             inputs.require_unchanged()
+        require_unchanged(self.outline.dem)
 
     def add_products(self, folder: Folder) -> dict[str, Any]:
         """Write the products into a staged run, and return its item with them as assets."""

@@ -11,7 +11,7 @@ import numpy as np
 import xarray as xr
 
 from lsscloud import __version__
-from lsscloud.dem.opening import open_dem
+from lsscloud.dem.opening import open_dem, require_unchanged
 from lsscloud.errors import InputError, redact
 from lsscloud.layers.protocol import Layer
 from lsscloud.options.base import split_options
@@ -110,7 +110,7 @@ def write_terrain(dem: Any, out: Any, *, overwrite: bool = False, **options: Any
         lambda root: zarr_paths(root["attributes"][_MARK]["variables"]),
     )
     (chosen, layers, reading, computing), folder = _parse(options), Folder(out)
-    inputs = Inputs.of([layer.source for layer in declarations(layers)])
+    inputs = Inputs.of([[layer.source] for layer in declarations(layers)])
     dem = open_dem(dem, chunk=computing.chunk, **reading.given())
     grid = Grid.of(dem)
     names = resolve(chosen.variables, chosen.radii, grid)
@@ -136,6 +136,7 @@ def write_terrain(dem: Any, out: Any, *, overwrite: bool = False, **options: Any
         store = cube.Cube.create(staged.url, work.tiling, stored, {_MARK: record})
         work.whole.each_tile("write-variables", partial(_write, predictors, store))
         inputs.require_unchanged()
+        require_unchanged(dem)
     place = {"shape": list(grid.shape), "cell_size_m": [grid.dx, grid.dy]}
     return {"store": redact(folder.url), "variables": predictors.names} | place
 

@@ -14,19 +14,20 @@ import pytest
 import s3fs
 
 import lsscloud
-from lsscloud.errors import DestinationError
+from lsscloud.errors import DestinationError, SourceError
 from lsscloud.publish import lease
 from lsscloud.publish.destination import claim, publish
 from lsscloud.storage.files import drafting
 from lsscloud.storage.folders import Folder
 from lsscloud.tiling.scratch import StoredScratch
+from lsscloud.workflow import terrain
 from lsscloud.workflow.terrain import write_terrain
 from tests.publish import stores
 from tests.publish.test_destination import check_destination, label_of, stage
 from tests.rasters import write_raster
 from tests.terrains import hills
 
-PIPELINE = 'destination = "maps"\n[dem]\nsource = "dem.tif"\n[map]\nmodel = "morphometric"\n'
+PIPELINE = 'destination = "maps"\n[dem]\nsource = "dem.tif"\n[map]\nmodel = "slope"\n'
 
 
 @pytest.fixture(autouse=True)
@@ -74,7 +75,7 @@ def test_a_name_is_no_proof(overwrite, dem, tmp_path):
 
 def test_the_users_own_scratch_stays(dem, tmp_path):
     put(out := tmp_path / "out", ".scratch/notes.txt")
-    lsscloud.map_susceptibility(dem, out, model="morphometric")
+    lsscloud.map_susceptibility(dem, out, model="slope")
     write_terrain(dem, tmp_path / "t.zarr", variables="slope")
     put(tmp_path / "t.zarr", ".scratch/notes.txt")
     write_terrain(dem, tmp_path / "t.zarr", overwrite=True)
@@ -137,6 +138,29 @@ def test_old_runs_are_pruned_without_the_users_files(nightly, old_run, tmp_path)
     assert os.listdir(runs / names[1]) == ["review.docx"]
 
 
+def test_a_collection_opens_from_a_plain_web_server(nightly, web):
+    run = Path(nightly(destination=web.folder / "maps")["run"])
+    web.fault = lambda method, url: 403 if url == "/maps/item.json" else None
+    assert lsscloud.open_run(f"{web.url}/maps").cube.equals(lsscloud.open_run(run).cube)
+    web.fault = lambda method, url: 403
+    with pytest.raises(SourceError):
+        lsscloud.open_run(f"{web.url}/maps")
+
+
+@pytest.mark.parametrize("changed", ["dem.tif", "soil.tif"])
+def test_a_source_that_changes_stops_a_terrain_store(changed, dem, tmp_path, monkeypatch):
+    soil = shutil.copy(dem, tmp_path / "soil.tif")
+
+    def changing(*arguments, write=terrain._write):
+        write(*arguments)
+        write_raster(tmp_path / changed, hills(60, 70) + 1)
+
+    monkeypatch.setattr(terrain, "_write", changing)
+    with pytest.raises(SourceError, match=f"{changed} changed"):
+        write_terrain(dem, tmp_path / "t.zarr", variables="slope", continuous={"soil": soil})
+    assert not (tmp_path / "t.zarr").exists()
+
+
 def flip(path):
     data = bytearray(path.read_bytes())
     data[-9] ^= 1
@@ -150,9 +174,9 @@ def flip(path):
         lambda run: flip(run / "susceptibility.zarr/elevation/c/0/0"),
     ],
 )
-def test_a_damaged_run_is_made_again_and_a_touched_one_is_not(harm, nightly):
+def test_a_damaged_run_is_made_again_and_a_touched_one_is_not(harm, nightly, dem):
     first = Path(nightly()["run"])
-    for path in first.rglob("*"):
+    for path in (dem, *first.rglob("*")):
         os.utime(path, (1e9, 1e9))
     put(first, "quicklook.png.aux.xml")
     assert nightly()["status"] == "unchanged"

@@ -17,6 +17,7 @@ import rasterio
 import shapely
 import zarr
 
+import lsscloud
 from lsscloud.cli import main
 from tests.rasters import write_raster
 from tests.servers import FileServer
@@ -155,3 +156,11 @@ def test_a_pipeline_with_every_product_publishes_nothing_private(work, tmp_path,
         name.partition(".")[2] for name, kind in leaks(tmp_path / "cache") if kind == "positions"
     }
     assert private == {"model", "samples.parquet"}
+
+
+@pytest.mark.parametrize("shown", [False, True])
+def test_a_map_of_local_files_shows_landslides_only_on_request(shown, work, tmp_path):
+    options = {"inventory": work.folder / "landslides.gpkg", "model": "morphometric"}
+    options |= {"show_landslides": True} if shown else {}
+    lsscloud.map_susceptibility(work.folder / "my dem.tif", tmp_path / "map", **options)
+    assert leaks(tmp_path / "map") == ({("report.html", "positions")} if shown else set())
