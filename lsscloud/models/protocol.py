@@ -1,8 +1,8 @@
 """A model is a producer that scores ground, under a name of the user's choice."""
 
 import copy
-from collections.abc import Sequence
-from typing import Self
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
 
 import numpy as np
 
@@ -27,6 +27,8 @@ class Model(Producer):
     colour = "#4a4f57"
     #: A sentence on how it has done on ground that it had not seen, for a run with no inventory.
     record = "Its skill has not been measured."
+    #: Its mean AUC less that of slope alone, on public inventories that it had not seen.
+    gain_elsewhere: float | None = None
 
     _name: str | None = None
 
@@ -39,6 +41,10 @@ class Model(Producer):
         twin = copy.copy(self)
         object.__setattr__(twin, "_name", name)
         return twin
+
+    def restored(self, facts: Mapping[str, Any]) -> Self:
+        """The model as it was in the run that recorded these `facts`."""
+        return self
 
     @property
     def label(self) -> str:

@@ -28,6 +28,7 @@ class SlopeAlone(Model):
         "knows nothing else."
     )
     record = "It is the yardstick that the other models are measured against."
+    gain_elsewhere = 0.0
 
     def needs(self, grid: Grid) -> Mapping[str, int]:
         return {"elevation": 1}

@@ -43,7 +43,9 @@ def test_all_land_is_scored_the_same_in_every_chunk_and_its_reasons_add_up(cell_
         np.testing.assert_array_equal(run.cube[name], tiled.cube[name])
 
     rows, columns = np.indices(heights.shape)[:, ::7, ::7].reshape(2, -1)
-    reasons = Pretrained().reasons(run.rasters["elevation"], run.grid, rows, columns)
+    refitted = Pretrained(SHIPPED.model_copy(update={"terms": ()}))
+    as_run = refitted.restored(run.contents.leading.facts)
+    reasons = as_run.reasons(run.rasters["elevation"], run.grid, rows, columns)
     np.testing.assert_allclose(reasons.scores(), scores[rows, columns], atol=1e-6)
 
 

@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage
 
-from lsscloud.models.pretrained.lattices import Bell, Lattice
 from lsscloud.models.pretrained.variables import NAMES, Terrain
 from lsscloud.tiling.grid import Grid, Tiling, Window
+from lsscloud.tiling.lattices import Bell, Lattice
 from lsscloud.tiling.passes import Workspace
 from lsscloud.tiling.rasters import ArrayRaster
 from lsscloud.tiling.scratch import MemoryScratch
@@ -151,4 +151,12 @@ def test_the_variables_have_the_bits_that_stored_models_were_fitted_to():
     for dx, dy in CELL_SIZES:
         terrain = terrain_of(hills(min(dx, dy)), dx, dy)
         digest.update(np.nan_to_num(terrain.read(terrain.grid.window), nan=-1).tobytes())
-    assert digest.hexdigest() == "b2aae6703e74384e"
+    assert digest.hexdigest() == "69bbefc0836d7c79"
+
+
+@pytest.mark.parametrize("west", range(10))
+def test_the_edge_of_a_fine_dem_is_not_taken_for_rough_ground(west):
+    terrain = terrain_of(np.indices((60, 90))[1] * 0.6, 1, west=west)
+    found = dict(zip(NAMES, terrain.read(terrain.grid.window), strict=True))
+    assert found["hollow"].max() < 0.01
+    assert found["roughness_ratio"].max() < 1.3

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -37,6 +37,7 @@ class Pretrained(Model):
         "On 14 inventories, each left out of its fit, its mean AUC was 0.66 against 0.65 for slope "
         "alone. It did best on fine cells, and was little better than chance after one earthquake."
     )
+    gain_elsewhere = 0.018
     # Real ground scores 0.1 at about 4°, 0.2 at 9°, 0.35 at 18° and 0.5 at 26°.
     class_rule = ClassRule(
         "area",
@@ -48,6 +49,9 @@ class Pretrained(Model):
     @property
     def settings(self) -> Any:
         return self.coefficients.model_dump(mode="json")
+
+    def restored(self, facts: Mapping[str, Any]) -> Self:
+        return type(self)(Coefficients.model_validate(facts["coefficients"])).named(self.name)
 
     def needs(self, grid: Grid) -> Mapping[str, int]:
         return {"elevation": Terrain.halo(grid)}

@@ -14,9 +14,9 @@ import numpy as np
 
 from lsscloud.dem.slopes import slope_of
 from lsscloud.kernels.landforms import HEIGHT, WEIGHT, landform_variables, weighted_planes
-from lsscloud.models.pretrained.lattices import Bell, Lattice
 from lsscloud.models.reasons import HOLLOWS, RELIEF, ROUGHNESS, STEEPNESS
 from lsscloud.tiling.grid import Grid, Tiling, Window
+from lsscloud.tiling.lattices import Bell, Lattice
 from lsscloud.tiling.passes import Workspace
 from lsscloud.tiling.rasters import Raster, ScratchRaster
 from lsscloud.tiling.streaming import by_tile, stream
@@ -50,8 +50,9 @@ _NEAR_M, _HILLSIDE_M, _VALLEY_M = 150.0, 400.0, 800.0
 _HILLSIDE_BELL_M, _VALLEY_BELL_M, _HILLS_BELL_M = 300.0, 750.0, 500.0
 #: The nearest cells, in cells. On a fine DEM, slope is a mean within this many metres instead.
 _CLOSE_CELLS, _SLOPE_M = 2.75, 5.0
-#: A node of the averaged DEM is void if less than this share of its ground has data.
-_LEAST_COVER = 0.25
+#: A node of the averaged DEM is void if less than this share of its ground has data. The mean
+#: of a part would lie off the node, and so draw a rough rim along every edge.
+_LEAST_COVER = 0.95
 #: A sliver too thin for any node counts as an even slope: each variable, and its gain a degree.
 _EVEN_SLOPE = np.array([[0, 0, 0, 0, 0, 0, 1, 0.5], [1, 1, *[0.0025] * 3, 0, 0, 0]], "f4")[
     ..., None
