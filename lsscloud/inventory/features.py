@@ -131,7 +131,7 @@ def _geometries(
     pairs = coordinate_pairs(table, placement.coordinates, name, (*AXES, *DOUBTFUL_AXES))
     # An outline says more than a point beside it.
     outlines = [] if placement.coordinates else [[column] for column in wkt_columns(table)]
-    failure = None
+    failure: InputError | None = None
     for columns in [*outlines[:1], *pairs[:1]]:
         try:
             if len(columns) == 1:
@@ -139,11 +139,14 @@ def _geometries(
                 x, y = shapely.bounds(shapes)[:, :2].T
             else:
                 x, y, are_degrees = read_coordinates(table[columns[0]], table[columns[1]], name)
-                shapes, stated = shapely.points(x, y), _DEGREES if are_degrees else None
+                shapes, stated = shapely.points(x, y), WGS84 if are_degrees else None
             if not (placed := np.isfinite(x) & np.isfinite(y)).any():
                 raise InputError(f"{name} is empty. Give a table with coordinates in some row.")
             known = crs or stated or _likely_crs(x[placed], y[placed], grid, name, placement.option)
-            return np.where(placed, shapes, None), known
+            if failure:
+                log.warning("%s Its coordinate columns are used in place of its WKT.", failure)
+            shapes[~placed] = None
+            return shapes, known
         except InputError as error:
             failure = error
     raise failure or InputError(

@@ -12,6 +12,9 @@ from lsscloud.tiling.outlines import Outlines
 from lsscloud.tiling.rasters import Raster
 from lsscloud.tiling.streaming import by_tile, stream
 
+#: Rows and columns to a cell's four neighbours.
+_SIDES = np.array([(-1, 0), (0, -1), (0, 1), (1, 0)])
+
 
 def initiation_cells(
     shapes: np.ndarray, tiling: Tiling, elevation: Raster
@@ -19,7 +22,8 @@ def initiation_cells(
     """A row and column for each of `shapes`, which may lie off the grid.
 
     A polygon, or the track of a line, gives its highest cell, with ties going to the steepest.
-    One that holds no cell's centre gives the cell that it lies in.
+    One that holds no cell's centre gives the cell that it lies in. One that leaves the land
+    right beside its highest cell began farther out, and gives the cell there.
     """
     grid = tiling.grid
     cells = np.full((shapes.size, 2), np.nan)
@@ -56,17 +60,27 @@ def _summits(shapes: np.ndarray, tiling: Tiling, elevation: Raster) -> np.ndarra
         partial(_summits_in, grid, elevation, window, outlines.taken(members, window))
         for window, members in groups
     )
-    found = np.concatenate(list(stream("find-initiation-points", jobs, len(groups))))
+    results = zip(*stream("find-initiation-points", jobs, len(groups)), strict=True)
+    found, off_land = map(np.concatenate, results)
     owner = np.concatenate([members for _, members in groups])
     height, slope, row, column = found.T
     order = np.lexsort([column, row, -slope, -height, owner])
     best = order[np.unique(owner[order], return_index=True)[1]]
     best = best[np.isfinite(height[best])]
     cells[owner[best]] = found[best, 2:]
+
+    summit, side = np.nonzero(off_land[best])
+    cut, beside = owner[best[summit]], found[best[summit], 2:] + _SIDES[side]
+    y, x = (np.array([grid.north, grid.west]) + (beside + 0.5) * (-grid.dy, grid.dx)).T
+    held = shapely.contains_xy(polygons[cut], x, y)
+    cells[cut[held]] = beside[held]
     return cells
 
 
-def _summits_in(grid: Grid, elevation: Raster, window: Window, outlines: Outlines) -> np.ndarray:
+def _summits_in(
+    grid: Grid, elevation: Raster, window: Window, outlines: Outlines
+) -> tuple[np.ndarray, np.ndarray]:
+    """The height, slope, row and column of each summit, and which of its sides have no land."""
     surround = elevation.read(window.grown(1))
     out = np.full((len(outlines.boxes), 4), -np.inf)
     find_summits(
@@ -81,4 +95,5 @@ def _summits_in(grid: Grid, elevation: Raster, window: Window, outlines: Outline
         np.zeros((window.height, window.width + 1), np.uint8),
         out,
     )
-    return out
+    at = (out[:, 2:] - window[:2]).clip(0).astype(np.intp)[:, None] + 1 + _SIDES
+    return out, np.isnan(surround[at[..., 0], at[..., 1]])

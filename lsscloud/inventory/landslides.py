@@ -246,7 +246,7 @@ def _frame(shapes: np.ndarray) -> np.ndarray:
 def _pins(shapes: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     """True for the `wanted` points that are alone in a wanted outline, which they label."""
     dimensions = np.where(wanted, shapely.get_dimensions(shapes), -1)
-    points = shapely.STRtree(np.where(dimensions == 0, shapes, None))
+    points = shapely.STRtree(np.where(dimensions == 0, shapes, shapely.Point()))
     outline, pin = points.query(shapes[dimensions == 2], "intersects")
     return np.isin(np.arange(shapes.size), pin[np.bincount(outline)[outline] == 1])
 

@@ -77,7 +77,13 @@ def test_a_polygon_becomes_its_highest_then_steepest_cell(seed, chunk):
         inside = shapely.contains_xy(shape, GRID.x, GRID.y[:, None]) & ~np.isnan(terraces)
         if inside.any():
             best = max(np.argwhere(inside).tolist(), key=lambda at: (terraces[*at], slope[*at]))
-            assert cell == best
+            beyond = [
+                [row, column]
+                for row, column in np.add(best, [(-1, 0), (1, 0), (0, -1), (0, 1)])
+                if np.isnan(np.pad(terraces, 1, constant_values=np.nan)[row + 1, column + 1])
+                and shape.contains(points([row], [column]).geometry[0])
+            ]
+            assert cell in (beyond or [best])
 
 
 def test_a_polygon_under_a_cell_counts_and_a_track_starts_at_its_top():

@@ -4,6 +4,7 @@ import zipfile
 
 import numpy as np
 import pandas as pd
+import pyogrio
 import pytest
 import shapely
 
@@ -142,6 +143,11 @@ def test_wkt_that_was_cut_off_is_refused():
         read(pd.DataFrame({"shape": text}))
 
 
+def test_an_open_document_sheet_is_a_table(tmp_path):
+    pyogrio.write_dataframe(LONLAT, tmp_path / "a.ods")
+    assert_clean(read(tmp_path / "a.ods"))
+
+
 def test_plain_parquet_is_a_table(tmp_path):
     LONLAT.to_parquet(tmp_path / "a.parquet")
     assert_clean(read(tmp_path / "a.parquet"))
@@ -199,3 +205,13 @@ def test_neither_landslides_nor_absences_count_off_the_land():
     assert found.counts["dropped"] == {"on cells without elevation": (COLUMNS >= 25).sum() + 2}
     assert found.absences[1].tolist() == [5]
     assert found.draw_absences(10**5, seed=0)[1].max() == 24
+
+
+def test_a_landslide_counts_only_where_it_began():
+    slope = np.tile(np.arange(160, dtype="f4"), (120, 1))
+    slope[:, :20] = slope[:, 100:] = np.nan
+    into_a_lake, from_next_door = box(10, 15, 11, 25), box(30, 95, 33, 105)
+    slides, land = layer([into_a_lake, from_next_door]), ArrayRaster(slope, np.nan)
+    found = read_inventory(slides, Tiling(GRID, 50), land, InventoryOptions())
+    assert cells(found).tolist() == [[10, 24]]
+    assert found.counts["dropped"] == {"on cells without elevation": 1}

@@ -1,6 +1,7 @@
 """Ranks and sections, on made-up rasters whose right answers can be worked out by hand."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -14,8 +15,9 @@ from shapely.ops import substring
 import lsscloud
 from lsscloud.cli import main
 from lsscloud.products.sections import cut_lines
-from tests.runs import GRID, layer, made_up_run, points
+from tests.runs import GRID, MAPPED, landslides, layer, made_up_run, points
 from tests.terrains import as_dem
+from tests.test_docs import examples, follow
 
 #: Very low ground, a very high gully 200 m wide, a moderate bench and a void.
 CLASSES = np.ones(GRID.shape, "float32")
@@ -146,3 +148,17 @@ def test_the_command_prints_the_first_ten(tmp_path, capsys):
     result = json.loads(capsys.readouterr().out)
     assert [row["row"] for row in result["most_exposed"]] == list(range(12, 2, -1))
     assert result["without_rank"] == 1
+
+
+def test_the_manuals_examples_run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("run").symlink_to(made_up_run().url)
+    OFFICIAL.rio.to_raster("official.tif")
+    MAPPED.to_file("surveyed.gpkg")
+    layer([road(20, 0, 120)], name=["B1"], traffic=[900]).to_file("roads.gpkg")
+    places = points(*landslides()).get_coordinates()
+    places.assign(population=80, depth=2).to_csv("villages.csv")
+    Path("landslides.csv").symlink_to("villages.csv")
+    names = follow(examples("docs/summaries.md") + examples("docs/inventories.md"))
+    assert sorted(names["sections"]["rank"]) == [1, 2, 3]
+    assert pd.read_csv("ranked.csv")["rank"].min() == 1
