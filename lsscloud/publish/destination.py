@@ -25,9 +25,16 @@ def _paths_of(item: Document) -> list[str]:
     if "lsscloud:format_version" not in (properties := item["properties"]):
         raise KeyError("not lsscloud's")
     assets = [asset["href"].removeprefix("./") for asset in item["assets"].values()]
-    members = [*properties["cube:variables"], *properties.get("lsscloud:overviews", [])]
+    members = [*properties["cube:variables"], *_overviews(properties)]
     cube = [f"{CUBE}/{path}" for path in zarr_paths(members)]
     return [path for path in assets if path != CUBE] + cube
+
+
+def _overviews(properties: Document) -> list[str]:
+    """Format 1 does not list them. It has a level for each quartering, down to 256 cells."""
+    side = max(properties.get("proj:shape", [0]))
+    implied = [str(4 ** (level + 1)) for level in range(16) if side > 256 * 4**level]
+    return properties.get("lsscloud:overviews", implied)
 
 
 RUN = Output("a finished run", ITEM, _paths_of)

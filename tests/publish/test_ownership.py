@@ -91,6 +91,29 @@ def test_an_old_run_is_replaced_unless_its_cube_holds_the_users_array(old_run, t
     assert label_of(old_run) == "new"
 
 
+def test_the_unlisted_overviews_of_an_old_run_are_its_own(old_run, tmp_path):
+    item = json.loads((old_run / "item.json").read_text())
+    item["properties"]["proj:shape"] = [1025, 300]
+    (old_run / "item.json").write_text(json.dumps(item))
+    for level in ("4", "16"):
+        shutil.copytree(old_run / "susceptibility.zarr/x", old_run / "susceptibility.zarr" / level)
+    publish(str(old_run), str(tmp_path / "copy"), False, move=False)
+    assert (tmp_path / "copy/susceptibility.zarr/16/zarr.json").exists()
+    publish(stage(tmp_path, "new"), str(old_run), True, move=True)
+    assert label_of(old_run) == "new"
+
+
+def test_an_export_replaces_only_an_export(dem, tmp_path):
+    run = lsscloud.map_susceptibility(dem, model="slope")
+    put(out := tmp_path / "gis", "elevation.tif", "notes.txt")
+    with pytest.raises(DestinationError, match=r"elevation\.tif"):
+        lsscloud.export(run, out, overwrite=True)
+    (out / "elevation.tif").rename(out / "lidar.tif")
+    for overwrite in (False, True):
+        lsscloud.export(run, out, overwrite=overwrite)
+    assert mine(out) == ["lidar.tif", "notes.txt"]
+
+
 def test_an_item_cannot_claim_files_outside_its_folder(old_run, tmp_path):
     put(old_run.parent, "thesis.docx")
     item = json.loads((old_run / "item.json").read_text())
