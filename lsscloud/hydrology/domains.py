@@ -42,7 +42,7 @@ def nested_basins(work: Workspace, links: Links) -> list[Zoning]:
     A level is left out where the whole area is not at least two of its basins.
     """
     grid = work.grid
-    down, size, outlet = links.down, links.size, links.last_cell
+    down, size, outlet = links.onward, links.size, links.last_cell
     zone_of_link, of_zone, levels = None, None, []
     for area_km2 in BASIN_AREAS_KM2:
         target = area_km2 * 1e6 / grid.cell_area_m2

@@ -20,19 +20,20 @@ from lsscloud.tiling.scratch import Record
 _LOW_HALF = np.uint64(0xFFFFFFFF)
 
 
-def seam_levels(work: Workspace, surface: Raster) -> Iterator[np.ndarray]:
+def seam_levels(work: Workspace, surface: Raster, tag: str) -> Iterator[np.ndarray]:
     """For each tile, the levels of its terminals: what `flood` needs from the rest of the grid."""
-    passes = work.each_tile("find-pits", partial(_find_pits, work, surface))
+    passes = work.each_tile(f"{tag}find-pits", partial(_find_pits, work, surface, tag))
     labels = seams.node_count(work.tiling) + 1
     level, _, _ = _spill(gather(passes, "pairs"), gather(passes, "heights"), labels, terminals=1)
     return (level[_terminals(work, tile)[1]] for tile in work.tiling.tiles)
 
 
-def flood(work: Workspace, surface: Raster, tile: Window, levels: np.ndarray) -> np.ndarray:
-    """The filled surface of a tile, with a halo of one cell."""
-    pits = work.scratch.get(f"pits/{tile.name}")
+def flood(
+    work: Workspace, tag: str, tile: Window, elevation: np.ndarray, levels: np.ndarray
+) -> np.ndarray:
+    """The filled surface of a tile, from its `elevation` with a halo of one cell."""
+    pits = work.scratch.get(f"{tag}pits/{tile.name}")
     water = take(np.maximum(pits["level"], levels[pits["joins"]]), pits["labels"])
-    elevation = surface.read(tile.grown(1))
     return np.where(water > elevation, water, elevation)
 
 
@@ -43,7 +44,7 @@ def _terminals(work: Workspace, tile: Window) -> tuple[np.ndarray, np.ndarray]:
     return np.concatenate([frame.cells for frame in frames]), labels.astype(np.uint64)
 
 
-def _find_pits(work: Workspace, surface: Raster, tile: Window) -> Record:
+def _find_pits(work: Workspace, surface: Raster, tag: str, tile: Window) -> Record:
     elevation = surface.read(tile.grown(1))
     shape, size = elevation.shape, elevation.size
     low = np.empty(size, np.float32)
@@ -64,7 +65,7 @@ def _find_pits(work: Workspace, surface: Raster, tile: Window) -> Record:
     found = depressions.lowest_passes(low, labels, shape[1], pairs, heights)
     level, joins, kept = _spill(pairs[:found], heights[:found], count, global_labels.size)
     work.scratch.put(
-        f"pits/{tile.name}", {"labels": labels.reshape(shape), "level": level, "joins": joins}
+        f"{tag}pits/{tile.name}", {"labels": labels.reshape(shape), "level": level, "joins": joins}
     )
     ends = global_labels[kept["pairs"] >> 32], global_labels[kept["pairs"] & _LOW_HALF]
     return kept | {"pairs": ends[0] << 32 | ends[1]}

@@ -78,7 +78,7 @@ class _Flats:
 
 
 def drain_locally(
-    work: Workspace, tile: Window, direction: np.ndarray, levels: np.ndarray
+    work: Workspace, folder: str, tile: Window, direction: np.ndarray, levels: np.ndarray
 ) -> Record:
     """Route a padded tile's own flats in `direction`, and describe those that it shares."""
     direction, levels = direction.reshape(-1), levels.reshape(-1)
@@ -93,11 +93,11 @@ def drain_locally(
     hubs, lengths = seam.nodes[flats.origin[seam.cells]], flats.distance[seam.cells]
     paths += [_paths(hubs, seam.nodes, lengths), _paths(seam.nodes, hubs, lengths)]
     if shared.size:
-        work.scratch.put(f"flats/{tile.name}", {"cells": shared, "levels": levels[shared]})
+        work.scratch.put(f"{folder}/{tile.name}", {"cells": shared, "levels": levels[shared]})
     return {name: gather(paths, name) for name in paths[0]} | {"nodes": seam.nodes}
 
 
-def drain_shared(work: Workspace, summaries: list[Record]) -> Iterator[str | None]:
+def drain_shared(work: Workspace, folder: str, summaries: list[Record]) -> Iterator[str | None]:
     """Route the shared flats. Gives each tile the scratch key of its part, for `apply_shared`."""
     tiles = work.tiling.tiles
     distance = np.zeros(seams.node_count(work.tiling) + 1, np.int64)  # the last is `_WAY_OUT`
@@ -115,11 +115,11 @@ def drain_shared(work: Workspace, summaries: list[Record]) -> Iterator[str | Non
         for tile, (own, around) in pending.items():
             given = distance[own], distance[around]
             if not np.array_equal(np.concatenate(given), settled.get(tile, ())):
-                keys[tile] = f"flats/{tile.name}.{round_number}"
-                jobs[tile] = partial(_drain_again, work, tile, keys[tile], *given)
+                keys[tile] = f"{folder}/{tile.name}.{round_number}"
+                jobs[tile] = partial(_drain_again, work, folder, tile, keys[tile], *given)
         if not jobs:
             break
-        name = f"drain-flats-{round_number}"
+        name = f"drain-{folder}-{round_number}"
         results = work.run(name, {tile.name: job for tile, job in jobs.items()}).values()
         settled |= {tile: result["settled"] for tile, result in zip(jobs, results, strict=True)}
         paths += results
@@ -134,9 +134,9 @@ def apply_shared(work: Workspace, key: str | None, direction: np.ndarray) -> Non
 
 
 def _drain_again(
-    work: Workspace, tile: Window, key: str, own: np.ndarray, around: np.ndarray
+    work: Workspace, folder: str, tile: Window, key: str, own: np.ndarray, around: np.ndarray
 ) -> Record:
-    flats = _Flats(work, tile, **work.scratch.get(f"flats/{tile.name}"))
+    flats = _Flats(work, tile, **work.scratch.get(f"{folder}/{tile.name}"))
     paths = flats.drain(own)
     flats.distance[flats.ring.cells] = around
     work.scratch.put(key, {"cells": flats.cells, "codes": flats.directions()})

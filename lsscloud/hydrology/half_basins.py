@@ -70,7 +70,7 @@ def _regions(work: Workspace, flow: Flow) -> tuple[Patches, np.ndarray, np.ndarr
 def _streams(links: Links, thresholds: list[int]) -> list[np.ndarray]:
     """For each threshold, which links drain at least that many cells."""
     area = np.stack([links.size, links.size], axis=1)
-    accumulate(links.down, upstream_first(links.down), area)
+    accumulate(links.onward, upstream_first(links.onward), area)
     return [area[:, 0] >= threshold for threshold in thresholds]
 
 
@@ -130,7 +130,7 @@ def _split_banks(
 
 
 def _label_banks(work: Workspace, flow: Flow, name: str, threshold: int, tile: Window) -> Record:
-    direction, cells = flow.direction.read(tile.grown(2)), flow.cells.read(tile.grown(2))
+    direction, cells = flow.land_direction.read(tile.grown(2)), flow.cells.read(tile.grown(2))
     stream = cells >= threshold
     stream[[0, -1]] = stream[:, [0, -1]] = False
     bank = np.where(direction == OUTLET, INDEX(HEAD), INDEX(UPSTREAM))

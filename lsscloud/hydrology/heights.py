@@ -20,10 +20,10 @@ _STEPS_PER_METRE = 2**20
 def stream_relation(work: Workspace, elevation: Raster, flow: Flow) -> tuple[Raster, Raster]:
     """Height above the stream and flow distance to it, in metres.
 
-    Flow that leaves the data before it meets a stream is measured to its outlet. The height is
+    Flow that leaves the land before it meets a stream is measured to its outlet. The height is
     negative in a depression that lies below the stream.
     """
-    tiling, suffix = work.tiling, flow.stream_cells
+    tiling, suffix = work.tiling, f"{flow.tag}{flow.stream_cells}"
     found = work.each_tile(f"seek-streams-{suffix}", partial(_to_seams, work, elevation, flow))
     down, length = seams.drainage(tiling, found), seams.join(tiling, found, "on")
     measure_to_roots(down, length)
@@ -41,7 +41,7 @@ def stream_relation(work: Workspace, elevation: Raster, flow: Flow) -> tuple[Ras
 
 def _paths(flow: Flow, tile: Window) -> tuple[np.ndarray, np.ndarray]:
     """Where each cell of the padded tile meets a stream or leaves the tile, and how far that is."""
-    direction = np.where(flow.stream.read(tile), np.uint8(0), flow.direction.read(tile))
+    direction = np.where(flow.stream.read(tile), np.uint8(0), flow.land_direction.read(tile))
     metres = np.hypot(*(STEPS * (flow.grid.dy, flow.grid.dx)).T)
     steps = by_code(np.rint(metres * _STEPS_PER_METRE).astype(np.int64))
     roots, length = downstream(direction), steps[np.pad(direction, 1).reshape(-1)]

@@ -1,8 +1,8 @@
 """The network of stream links, and the link that each cell drains to.
 
 A link runs from a source or junction down to the next junction. Every outlet ends a link too,
-however little drains to it, so every cell on land has one. Links are numbered from 1 in the
-row-major order of their last cells, which no tiling changes; 0 is no land.
+however little drains to it, and so does every shore, so every cell on land has one. Links are
+numbered from 1 in the row-major order of their last cells, which no tiling changes; 0 is no land.
 """
 
 from collections.abc import Iterator
@@ -13,7 +13,7 @@ import numpy as np
 
 from lsscloud.hydrology.routing import Flow
 from lsscloud.kernels import links as kernels
-from lsscloud.kernels.directions import OUTLET, downstream, offsets
+from lsscloud.kernels.directions import NO_LAND, OUTLET, downstream, offsets
 from lsscloud.kernels.drainage import INDEX, find_roots, take
 from lsscloud.tiling import seams
 from lsscloud.tiling.grid import Window
@@ -47,7 +47,10 @@ class Links:
     """The links as a drainage forest. Each patch is one link's own catchment."""
 
     patches: Patches
+    #: On land, so a link that ends at a lake is a root.
     down: np.ndarray
+    #: The same through lakes, to the link that leaves each.
+    onward: np.ndarray
     #: Row-major index of each link's last cell.
     last_cell: np.ndarray
     #: Cells in each link's own catchment.
@@ -56,7 +59,7 @@ class Links:
 
 def trace_links(work: Workspace, flow: Flow, threshold: int) -> Links:
     """Find the links of the streams that start where `threshold` cells drain."""
-    name = f"links-{threshold}"
+    name = f"{flow.tag}links-{threshold}"
     found = work.each_tile(f"trace-{name}", partial(_label, work, flow, name, threshold))
     last_cell = np.concatenate([[0], *(summary["last_cells"] for summary in found)])
     # A stable sort keeps "no land" first, and is quick where each tile's part is in order.
@@ -66,7 +69,8 @@ def trace_links(work: Workspace, flow: Flow, threshold: int) -> Links:
     # One forest holds no land, the links and the seam nodes, so that each node finds its link.
     number = np.empty_like(order)
     number[order] = np.arange(order.size, dtype=INDEX)
-    forest = np.arange(order.size + seams.node_count(work.tiling), dtype=INDEX)
+    forest = np.zeros(order.size + seams.node_count(work.tiling), INDEX)
+    forest[: order.size] = np.arange(order.size)
     owned = np.split(number[1:], np.cumsum([summary["last_cells"].size for summary in found]))[:-1]
     tables = []
     for tile, summary, own in zip(work.tiling.tiles, found, owned, strict=True):
@@ -76,12 +80,14 @@ def trace_links(work: Workspace, flow: Flow, threshold: int) -> Links:
         forest[perimeter] = take(tables[-1], summary["perimeter"])
     find_roots(forest)
 
-    down, size = np.zeros(order.size, INDEX), np.zeros(order.size, np.int64)
+    down, onward = np.zeros((2, order.size), INDEX)
+    size = np.zeros(order.size, np.int64)
     for table, summary, own in zip(tables, found, owned, strict=True):
         table[:] = take(forest, table)
         np.add.at(size, table[1:], summary["sizes"][1:])
-        down[own] = take(table, summary["below"])
-    return Links(Patches(work, name, tables), down, last_cell, size)
+        below = take(table, summary["below"])
+        down[own], onward[own] = np.where(summary["ends"], own, below), np.where(below, below, own)
+    return Links(Patches(work, name, tables), down, onward, last_cell, size)
 
 
 def read_regions(scratch: Scratch, name: str, tile: Window, table: np.ndarray) -> np.ndarray:
@@ -105,10 +111,11 @@ def ends_of_links(
 
 def _label(work: Workspace, flow: Flow, name: str, threshold: int, tile: Window) -> Record:
     """Label each cell with 0, the ring cell at which it leaves the tile, or its link."""
-    direction = flow.direction.read(tile.grown(2))
+    direction = flow.land_direction.read(tile.grown(2))
     rows, columns = ends_of_links(direction, flow.cells.read(tile.grown(2)), threshold)
     ends = (rows + 1) * (tile.width + 2) + columns + 1
-    roots = downstream(np.ascontiguousarray(direction[2:-2, 2:-2]))
+    has_lakes = flow.land_direction is not flow.direction
+    roots = downstream(flow.direction.read(tile) if has_lakes else direction[2:-2, 2:-2].copy())
     below, roots[ends] = roots[ends], ends
     find_roots(roots)
 
@@ -116,13 +123,15 @@ def _label(work: Workspace, flow: Flow, name: str, threshold: int, tile: Window)
     number = np.zeros(roots.size, INDEX)
     number[marked] = np.arange(1, marked.size + 1)
     labels = take(number, roots)
+    leads = {"below": labels[below], "perimeter": labels[seams.perimeter(work.tiling, tile).cells]}
+    if has_lakes:
+        labels *= (direction[1:-1, 1:-1] != NO_LAND).reshape(-1)
     sizes = np.zeros(marked.size + 1, np.int64)
     kernels.count_labels(labels.reshape(tile.grown(1).shape), sizes)
     work.scratch.put(f"{name}/{tile.name}", {"labels": labels.reshape(tile.grown(1).shape)})
-    return {
+    return leads | {
         "last_cells": (rows + tile.top) * work.grid.width + columns + tile.left,
-        "below": labels[below],
-        "perimeter": labels[seams.perimeter(work.tiling, tile).cells],
+        "ends": direction[rows + 2, columns + 2] == OUTLET,
         "sizes": sizes,
     }
 

@@ -38,11 +38,15 @@ class _OnLand:
         return np.where(np.isnan(self.elevation.read(window)), self.fill, self.source.read(window))
 
 
-def conditioned_surface(work: Workspace, elevation: Raster, source: Any) -> Raster:
-    """The surface to route on. Where it has no value, nothing is assessed."""
-    aligned = _ingest(work, "routing-dem", source, categorical=False, rim=1)
-    surface = _OnLand(aligned, elevation, np.float32(np.nan))
-    found = work.each_tile("check-routing-dem", partial(_coverage, elevation, surface))
+def conditioned_surface(work: Workspace, elevation: Raster, source: Any, tag: str) -> Raster:
+    """The surface to route on, stored under `tag`. Where it has no value, nothing is assessed."""
+    cells = open_aligned(
+        source, work.grid, work.tiling.chunk, what="routing DEM", categorical=False
+    )
+    surface = _OnLand(
+        work.ingest(f"{tag}-dem", cells, np.nan, rim=1), elevation, np.float32(np.nan)
+    )
+    found = work.each_tile(f"check-{tag}-dem", partial(_coverage, elevation, surface))
     land, covered = np.sum([summary["cells"] for summary in found], axis=0)
     _report_coverage("routing DEM", "--routing-dem", land, covered, "are not assessed")
     return surface
@@ -52,7 +56,7 @@ def read_streams(work: Workspace, source: Any, halo: int) -> Raster:
     """True on stream cells: under lines and polygons, or where a raster is positive."""
     streams: Raster
     if is_raster(source):
-        streams = Derived(partial(np.less, 0), _ingest(work, "streams", source, True, halo))
+        streams = Derived(partial(np.less, 0), _ingest(work, "streams", source, halo))
     else:
         features = read_features(source, work.grid.crs, what="stream layer")
         streams = Burned(features, True, work.grid, False).stored(work, "streams", halo)
@@ -68,7 +72,7 @@ def read_units(work: Workspace, elevation: Raster, source: Any) -> SlopeUnits:
     """Units with a raster's own ids, or numbered from 1 in the order of the polygons."""
     given: Raster
     if is_raster(source):
-        given = Derived(_as_ids, _ingest(work, "unit-layer", source, categorical=True))
+        given = Derived(_as_ids, _ingest(work, "unit-layer", source))
     else:
         features = _polygons(source, work, "unit layer")
         numbered = Burned(features, np.arange(1, len(features) + 1, dtype=np.int32), work.grid, 0)
@@ -133,9 +137,9 @@ def _polygons(source: Any, work: Workspace, what: str, layer: str | None = None)
     return features
 
 
-def _ingest(work: Workspace, name: str, source: Any, categorical: bool, rim: int = 0) -> Raster:
-    what = name.replace("-", " ").replace("dem", "DEM")
-    array = open_aligned(source, work.grid, work.tiling.chunk, what=what, categorical=categorical)
+def _ingest(work: Workspace, name: str, source: Any, rim: int = 0) -> Raster:
+    what = name.replace("-", " ")
+    array = open_aligned(source, work.grid, work.tiling.chunk, what=what, categorical=True)
     return work.ingest(name, array, np.nan, rim)
 
 

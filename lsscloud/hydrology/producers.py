@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from lsscloud.dem.water import Water
 from lsscloud.hydrology.domains import WHOLE_AREA, nested_basins
 from lsscloud.hydrology.half_basins import half_basins
 from lsscloud.hydrology.links import trace_links
@@ -16,13 +17,18 @@ from lsscloud.kernels.directions import NO_LAND
 from lsscloud.layers.protocol import Layer, Producer, Product, Site
 from lsscloud.options.mapping import MapOptions
 from lsscloud.tiling.grid import Grid
+from lsscloud.tiling.rasters import Raster
 
 SLOPE_UNIT = Layer("slope_unit", "slope unit; 0 where there is no land", "int32", 0)
 
 
 def hydrology(options: MapOptions) -> list[Producer]:
     """Everything that a map may need of its hydrology."""
-    return [kind(options) for kind in (Routing, Streams, StreamLinks, Units, Domains)]
+    kinds = Routing, FilledRouting, Streams, StreamLinks, Units, Domains
+    return [
+        *([Water()] if "water" not in MapOptions.model_fields else []),
+        *(kind(options) for kind in kinds),
+    ]
 
 
 def _mapped() -> Any:
@@ -58,6 +64,7 @@ class Routing(Producer):
 
     options: MapOptions
     name = "routing"
+    on_land = True
     gives = ("flow", "drainage")
     obeys = ("routing_dem", "stream_area")
 
@@ -70,16 +77,14 @@ class Routing(Producer):
         return [] if self.options.routing_dem is None else [self.options.routing_dem]
 
     def needs(self, grid: Grid) -> Mapping[str, int]:
-        return {"elevation": 1}
+        return {"elevation": 1, "waters": 0}
 
     def produce(self, site: Site) -> Product:
-        work, elevation, surface = site.work, site["elevation"], None
-        for source in self.inputs:
-            surface = _mapped().conditioned_surface(work, elevation, source)
         flow = route(
-            work,
-            elevation,
-            surface=surface,
+            site.work,
+            site["elevation"],
+            water=site["waters"].kinds,
+            surface=self._surface(site),
             stream_area_m2=self.options.stream_area,
             keep_filled="filled" in site.wanted,
             stream_halo=site.wanted.get("stream", 0),
@@ -87,6 +92,37 @@ class Routing(Producer):
         )
         rasters = {name: raster for name, (raster, _) in flow.layers().items()}
         return Product({"flow": flow, "drainage": flow, "slope": flow.slope, **rasters})
+
+    def _surface(self, site: Site) -> Raster | None:
+        if not self.inputs:
+            return None
+        return _mapped().conditioned_surface(site.work, site["elevation"], *self.inputs, self.name)
+
+
+@dataclass(frozen=True)
+class FilledRouting(Routing):
+    """Gives ``filled_flow``, which knows neither water nor the real surface of depressions.
+
+    Models of format version 1 were trained on it.
+    """
+
+    name = "filled_routing"
+    gives = ("filled_flow",)  # type: ignore[assignment]
+    layers = ()
+
+    def needs(self, grid: Grid) -> Mapping[str, int]:
+        return {"elevation": 1}
+
+    def produce(self, site: Site) -> Product:
+        flow = route(
+            site.work,
+            site["elevation"],
+            surface=self._surface(site),
+            on_filled=True,
+            stream_area_m2=self.options.stream_area,
+            keep_filled=False,
+        )
+        return Product({"filled_flow": flow})
 
 
 @dataclass(frozen=True)
@@ -113,7 +149,9 @@ class Streams(Producer):
     def produce(self, site: Site) -> Product:
         if not self.inputs:
             return Product({"stream": site["drainage"].stream})
-        streams = _mapped().read_streams(site.work, self.options.streams, site.wanted["stream"])
+        streams = _mapped().read_streams(
+            site.work.whole, self.options.streams, site.wanted["stream"]
+        )
         return Product({"stream": streams})
 
 
@@ -123,6 +161,7 @@ class StreamLinks(Producer):
 
     options: MapOptions
     name = "stream_links"
+    on_land = True
     gives = ("links",)
 
     def needs(self, grid: Grid) -> Mapping[str, int]:
@@ -139,6 +178,7 @@ class Units(Producer):
 
     options: MapOptions
     name = "slope_units"
+    on_land = True
     layers = (SLOPE_UNIT,)
     gives = ("unit_ids",)
     obeys = ("units",)
@@ -150,13 +190,13 @@ class Units(Producer):
 
     def needs(self, grid: Grid) -> Mapping[str, int]:
         if self.inputs:
-            return {"elevation": 0}
+            return {"waters": 0}
         by_links = _keyword(self.options.units) == "catchments"
         return {"drainage": 0} | ({"links": 0} if by_links else {})
 
     def produce(self, site: Site) -> Product:
         if self.inputs:
-            units = _mapped().read_units(site.work, site["elevation"], self.options.units)
+            units = _mapped().read_units(site.work, site["waters"].land, self.options.units)
         elif "links" in site.needed:
             units = catchments(site.work, site["drainage"], site["links"])
         else:
@@ -170,6 +210,7 @@ class Domains(Producer):
 
     options: MapOptions
     name = "domains"
+    on_land = True
     gives = ("zonings",)
     obeys = ("domains",)
 

@@ -1,20 +1,27 @@
 """Flow routing from start to end: fill, directions, accumulation."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from lsscloud.dem.slopes import Slope
-from lsscloud.hydrology import accumulation, filling, flats
-from lsscloud.kernels.directions import NO_LAND, steepest_descent
+from lsscloud.dem.water_rules import LAKE, SEA
+from lsscloud.errors import InputError
+from lsscloud.hydrology import accumulation, drowned
+from lsscloud.hydrology.directing import Directions, Seams
+from lsscloud.kernels.directions import NO_LAND, stop_at
 from lsscloud.options.mapping import DEFAULT_STREAM_AREA_M2, LEAST_STREAM_CELLS
 from lsscloud.tiling.grid import Grid, Window
-from lsscloud.tiling.passes import Workspace
+from lsscloud.tiling.passes import Workspace, gather
 from lsscloud.tiling.rasters import Derived, Raster, ScratchRaster
 from lsscloud.tiling.scratch import Record
+
+#: Without this, depressions are routed on the filled surface alone. It is for comparisons.
+FOLLOW_SURFACE = True
+MOST_STREAM_AREA_M2 = 1e10
 
 #: Name, unit and description of each raster of a `Flow` that users can ask for.
 FLOW_LAYERS: dict[str, dict[str, Any]] = {
@@ -33,9 +40,14 @@ class Flow:
     """The routed terrain."""
 
     grid: Grid
+    #: Begins the names of what is made from it, so that two flows can share a workspace.
+    tag: str
     slope: Slope
-    filled: ScratchRaster
+    filled: Raster
+    #: Flow passes through lakes, and ends beside the sea.
     direction: ScratchRaster
+    #: The same, but flow also ends beside a lake.
+    land_direction: ScratchRaster
     #: How many cells drain through each cell, itself included; 0 off land.
     cells: ScratchRaster
     upslope_slope: ScratchRaster
@@ -62,6 +74,11 @@ class Flow:
 
 def stream_threshold(grid: Grid, stream_area_m2: float | None) -> int:
     """The fewest cells that make `stream_area_m2`, or the default area."""
+    if stream_area_m2 is not None and stream_area_m2 > MOST_STREAM_AREA_M2:
+        raise InputError(
+            f"A stream area of {stream_area_m2:g} m² is past the limit of {MOST_STREAM_AREA_M2:g}. "
+            f"Lower --stream-area: the default is {DEFAULT_STREAM_AREA_M2:,.0f}."
+        )
     cells = math.ceil((stream_area_m2 or DEFAULT_STREAM_AREA_M2) / grid.cell_area_m2 - 1e-9)
     return max(cells, LEAST_STREAM_CELLS if stream_area_m2 is None else 1)
 
@@ -70,7 +87,9 @@ def route(
     work: Workspace,
     elevation: Raster,
     *,
+    water: Raster | None = None,
     surface: Raster | None = None,
+    on_filled: bool = False,
     stream_area_m2: float | None = None,
     keep_filled: bool = True,
     stream_halo: int = 0,
@@ -78,61 +97,150 @@ def route(
 ) -> Flow:
     """Route flow over `surface`, by default the `elevation`, from which slope always comes.
 
+    `water` is `Waters.kinds`. With `on_filled`, flow in depressions follows the filled surface.
     `stream_halo` is the halo with which streams will be read. Without `keep_filled`, the filled
     surface is not stored. An upslope slope up to `least_slope` is stored as 0, which packs small.
     """
-    grid = work.grid
+    grid, tag = work.grid, "filled-" if on_filled else ""
     count_type = np.uint32 if grid.height * grid.width < 2**32 else np.int64
+    direction = work.raster(f"{tag}direction", np.uint8, NO_LAND, rim=2)
+    filled = work.raster(f"{tag}fill", np.float32, np.nan)
     flow = Flow(
         grid,
+        tag,
         Slope(elevation, grid),
-        work.raster("filled", np.float32, np.nan),
-        work.raster("direction", np.uint8, NO_LAND, rim=2),
-        work.raster("cells", count_type, 0, rim=max(2, stream_halo)),
-        work.raster("upslope-slope", np.float32, np.nan),
+        filled if water is None else Derived(_finite, filled),
+        direction,
+        direction if water is None else replace(direction, name=f"{tag}land-direction"),
+        work.raster(f"{tag}cells", count_type, 0, rim=max(2, stream_halo)),
+        work.raster(f"{tag}upslope-slope", np.float32, np.nan),
         stream_threshold(grid, stream_area_m2),
     )
+    follows = FOLLOW_SURFACE and not on_filled
+    # The heights of a conditioned surface have no unit, so no depression of it can be measured.
+    surveys = follows and surface is None
     surface = surface or elevation
-    levels = filling.seam_levels(work, surface)
-    found = work.each_tile("fill", partial(_direct, work, surface, flow, keep_filled), levels)
-    work.discard("pits")
-    shared = flats.drain_shared(work, found)
-    leaving = work.each_tile("follow-flow", partial(_follow, work, flow), shared)
-    work.discard("flats")
-    entering = accumulation.inflows(work.tiling, leaving)
-    work.each_tile("accumulate", partial(_accumulate, work, flow, least_slope), entering)
+    drained = surface if water is None else _BottomlessSea(surface, water)
+    stored = filled if keep_filled else None
+    directions = Directions(work, drained, tag, follows, stored, surveys, water)
+    _Router(flow, directions, least_slope).run()
     return flow
 
 
-def _direct(
-    work: Workspace, surface: Raster, flow: Flow, keep: bool, tile: Window, levels: np.ndarray
-) -> Record:
-    filled = filling.flood(work, surface, tile, levels)
-    if keep:
-        flow.filled.write(tile, filled[1:-1, 1:-1])
-    direction, level_bits = np.zeros(filled.shape, np.uint8), np.zeros(filled.shape, np.uint8)
-    steepest_descent(filled, float(work.grid.dx), float(work.grid.dy), direction, level_bits)
-    summary = flats.drain_locally(work, tile, direction, level_bits)
-    work.scratch.put(f"flats/{tile.name}.direction", {"direction": direction})
-    return summary
+@dataclass(frozen=True)
+class _Router:
+    """The passes from directions to a `Flow`."""
+
+    flow: Flow
+    directions: Directions
+    least_slope: float
+
+    def run(self) -> None:
+        work, tag, tiling = self.directions.work, self.flow.tag, self.directions.work.tiling
+        around, depressions = self.directions.solve()
+        leaving = work.each_tile(f"{tag}follow-flow", self._follow, around.values())
+        entering = list(accumulation.inflows(tiling, leaving))
+        found = work.each_tile(f"{tag}accumulate", self._accumulate, entering)
+
+        # Only now is it known what each depression receives. Where one is closed, the tiles that
+        # this changes are done again.
+        if self.directions.surveys and (
+            closed := drowned.Closed.find(tiling, depressions, gather(found, "catchments"))
+        ):
+            changed = self._close(closed, around)
+            leaving = [changed.get(*pair) for pair in zip(tiling.tiles, leaving, strict=True)]
+            inflows = zip(
+                tiling.tiles, entering, accumulation.inflows(tiling, leaving), strict=True
+            )
+            jobs = {
+                tile.name: partial(self._accumulate, tile, inflow)
+                for tile, before, inflow in inflows
+                if tile in closed or not np.array_equal(before, inflow)
+            }
+            work.run("closed-basin-accumulate", jobs)
+        work.discard(self.directions.folder)
+
+    def _close(
+        self, closed: dict[Window, drowned.Closed], around: dict[Window, Seams]
+    ) -> dict[Window, Record]:
+        """Route the closed depressions on their own, each to its lowest cell."""
+        work = self.directions.work.only(closed)
+        walled = work.raster("closed-basins", np.float32, np.inf, rim=1)
+        work.each_tile("closed-basin-surface", partial(self._wall_in, walled), closed.values())
+        inner = Directions(work, walled, "closed-basin-", follows_surface=True)
+        per_tile = closed.values(), inner.solve()[0].values(), (around[tile] for tile in closed)
+        leaving = work.each_tile("closed-basin-flow", partial(self._redirect, inner), *per_tile)
+        work.discard(walled.name, inner.folder)
+        return dict(zip(closed, leaving, strict=True))
+
+    def _wall_in(self, walled: ScratchRaster, tile: Window, closed: drowned.Closed) -> None:
+        groups, padded = (
+            self.directions.depressions(tile),
+            self.directions.surface.read(tile.grown(1)),
+        )
+        walled.write(tile, closed.surface(self.flow.grid, tile, groups, padded))
+
+    def _redirect(
+        self, inner: Directions, tile: Window, closed: drowned.Closed, own: Seams, around: Seams
+    ) -> Record:
+        padded, cells = (
+            self.directions.read(tile, around),
+            closed.cells(self.directions.depressions(tile)),
+        )
+        padded.reshape(-1)[cells] = inner.read(tile, own).reshape(-1)[cells]
+        return self._store(tile, padded)
+
+    def _follow(self, tile: Window, around: Seams) -> Record:
+        return self._store(tile, self.directions.read(tile, around))
+
+    def _store(self, tile: Window, padded: np.ndarray) -> Record:
+        flow, water = self.flow, self.directions.water
+        direction = padded[1:-1, 1:-1].copy()
+        if water is not None:
+            kinds = water.read(tile.grown(1))
+            direction = _stopped(direction, kinds == SEA)
+            flow.land_direction.write(tile, _stopped(direction, kinds == LAKE))
+        flow.direction.write(tile, direction)
+        return accumulation.outflows(self.directions.work.tiling, tile, direction, flow.slope)
+
+    def _accumulate(self, tile: Window, inflow: np.ndarray) -> Record:
+        flow, directions, summary = self.flow, self.directions, {}
+        inputs = flow.direction.read(tile), flow.slope.read(tile), inflow, flow.cells.dtype
+        cells, mean_slope = accumulation.accumulate(directions.work.tiling, tile, *inputs)
+        if directions.surveys:
+            summary["catchments"] = drowned.catchments(directions.depressions(tile), cells)
+        mean_slope *= mean_slope > self.least_slope
+        if directions.water is not None:
+            on_lake = directions.water.read(tile) == LAKE
+            cells[on_lake], mean_slope[on_lake] = 0, np.nan
+        flow.cells.write(tile, cells)
+        flow.upslope_slope.write(tile, mean_slope)
+        return summary
 
 
-def _follow(work: Workspace, flow: Flow, tile: Window, shared: str | None) -> Record:
-    padded = work.scratch.get(f"flats/{tile.name}.direction")["direction"].copy()
-    flats.apply_shared(work, shared, padded)
-    direction = np.ascontiguousarray(padded[1:-1, 1:-1])
-    flow.direction.write(tile, direction)
-    return accumulation.outflows(work.tiling, tile, direction, flow.slope)
+@dataclass(frozen=True)
+class _BottomlessSea:
+    """`surface` with −∞ on the sea, so that every cell beside it drains into it."""
+
+    surface: Raster
+    water: Raster
+
+    def read(self, window: Window) -> np.ndarray:
+        heights, at_sea = self.surface.read(window), self.water.read(window) == SEA
+        return np.where(at_sea, np.float32(-np.inf), heights) if at_sea.any() else heights
 
 
-def _accumulate(
-    work: Workspace, flow: Flow, least_slope: float, tile: Window, inflow: np.ndarray
-) -> None:
-    inputs = flow.direction.read(tile), flow.slope.read(tile), inflow, flow.cells.dtype
-    cells, mean_slope = accumulation.accumulate(work.tiling, tile, *inputs)
-    flow.cells.write(tile, cells)
-    mean_slope *= mean_slope > least_slope
-    flow.upslope_slope.write(tile, mean_slope)
+def _stopped(direction: np.ndarray, barred: np.ndarray) -> np.ndarray:
+    """A tile's directions with no land where `barred`, which is padded, and outlets beside it."""
+    if not barred.any():
+        return direction
+    stopped = np.empty_like(direction)
+    stop_at(direction, barred, stopped)
+    return stopped
+
+
+def _finite(filled: np.ndarray) -> np.ndarray:
+    return np.where(filled > -np.inf, filled, np.float32(np.nan))
 
 
 def _area_m2(cell_area_m2: float, cells: np.ndarray) -> np.ndarray:

@@ -88,6 +88,29 @@ def point_downstream(direction: np.ndarray, down: np.ndarray) -> None:
             out[column] = start + column + 1 + step
 
 
+@kernel
+def stop_at(direction: np.ndarray, barred: np.ndarray, out: np.ndarray) -> None:
+    """Copy directions, with no land where `barred` and an outlet where flow would enter that.
+
+    `barred` is padded by one cell.
+    """
+    for row in range(direction.shape[0]):
+        above, here, below = barred[row], barred[row + 1], barred[row + 2]
+        codes, stopped = direction[row], out[row]
+        for left in range(codes.size):
+            ways = (
+                (above[left] * NORTH_WEST | above[left + 1] * NORTH | above[left + 2] * NORTH_EAST)
+                | (here[left] * WEST | here[left + 2] * EAST)
+                | (
+                    below[left] * SOUTH_WEST
+                    | below[left + 1] * SOUTH
+                    | below[left + 2] * SOUTH_EAST
+                )
+            )
+            code = codes[left]
+            stopped[left] = NO_LAND if here[left + 1] | (code == NO_LAND) else code & ~ways
+
+
 def downstream(direction: np.ndarray) -> np.ndarray:
     """The drainage forest of a tile padded by one cell, flattened."""
     down = np.empty(np.add(direction.shape, 2), np.uint32)

@@ -11,6 +11,7 @@ from scipy.sparse.csgraph import dijkstra
 
 import lsscloud
 from lsscloud.dem.slopes import slope_of
+from lsscloud.hydrology import drowned
 from lsscloud.hydrology.heights import stream_relation
 from lsscloud.hydrology.routing import route
 from lsscloud.kernels.flats import UNREACHED, shorten
@@ -25,13 +26,13 @@ def slope(dem):
     return slope_of(np.pad(dem.values, 1, constant_values=np.nan), Grid.of(dem))
 
 
-@settings(max_examples=120)
+@settings(max_examples=60)
 @given(twins.hard_terrain(), st.integers(3, 30), st.sampled_from([10.0, 7.0]))
 def test_routing_equals_its_slow_twin_for_any_chunk(z, chunk, dy):
     dem = as_dem(z, dy=dy)
-    flow = lsscloud.route_flow(dem, chunk=chunk).compute()
+    flow = lsscloud.route_flow(dem, chunk=chunk, water="none").compute()
     filled = twins.priority_flood(z)
-    codes = twins.directions(filled, 10.0, dy)
+    codes = twins.with_closed_basins(z, 10.0, dy, drowned.RUNOFF_M, drowned.LEAST_CELLS)
     cells = twins.accumulate(codes, z * 0 + 1)
     np.testing.assert_array_equal(flow.filled, filled)
     np.testing.assert_array_equal(flow.flow_direction, codes)

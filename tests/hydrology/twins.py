@@ -3,9 +3,11 @@
 import heapq
 import math
 from collections import deque
+from itertools import pairwise
 
 import numpy as np
 from hypothesis import strategies as st
+from scipy import ndimage
 
 from tests.terrains import hills
 
@@ -68,12 +70,16 @@ def directions(filled, dx, dy):
     return codes
 
 
+def step(cell, code):
+    down, across = STEPS[int(code).bit_length() - 1]
+    return cell[0] + down, cell[1] + across
+
+
 def path(codes, cell):
     """The cells from `cell` to its outlet."""
     cells = [cell]
     while codes[cell]:
-        down, across = STEPS[int(codes[cell]).bit_length() - 1]
-        cell = cell[0] + down, cell[1] + across
+        cell = step(cell, codes[cell])
         cells.append(cell)
         assert len(cells) <= codes.size, "the flow goes round in a circle"
     return cells
@@ -116,3 +122,54 @@ def hard_terrain(draw, largest=28):
     holes = draw(st.sampled_from([0, 0, 0.01, 0.3]))
     z[(rng.random(z.shape) < holes) & (np.arange(z.size).reshape(z.shape) > 0)] = np.nan
     return z
+
+
+def steepest(z, cell, dx, dy):
+    """The code of the steepest way down the real surface; 0 in a pit."""
+    gradients = {
+        1 << bit: (float(z[cell]) - float(z[r, c]))
+        / math.hypot((r - cell[0]) * dy, (c - cell[1]) * dx)
+        for bit, r, c in around(z, *cell)
+    }
+    return max({0: 0} | gradients, key=lambda code: gradients.get(code, 0))
+
+
+def overflowing(z, dx, dy):
+    """Directions in which drowned cells run down to their pits, and the pits overflow."""
+    filled = priority_flood(z)
+    on_filled = directions(filled, dx, dy)
+    drowned = {cell for cell in land(z) if filled[cell] > z[cell]}
+    codes = on_filled.copy()
+    for cell in land(z):
+        code = steepest(z, cell, dx, dy)
+        on_flat = on_filled[cell] and filled[step(cell, on_filled[cell])] == filled[cell]
+        if cell in drowned or (code and (on_flat or filled[step(cell, code)] < filled[cell])):
+            codes[cell] = code
+    for pit in [cell for cell in drowned if not codes[cell]]:
+        for cell, following in pairwise(path(on_filled, pit)):
+            if filled[following] == filled[pit]:
+                codes[cell] = on_filled[cell]
+    return codes
+
+
+def with_closed_basins(z, dx, dy, runoff_m, least):
+    """The same, but a depression that would hold `runoff_m` drains to its lowest cell."""
+    codes, depth = overflowing(z, dx, dy), priority_flood(z) - z
+    cells = accumulate(codes, z * 0 + 1)
+    labels, count = ndimage.label(depth > 0, np.ones((3, 3)))
+    for inside in (labels == label for label in range(1, count + 1)):
+        catchment = max(cells[inside].max(), inside.sum())
+        if (
+            inside.sum() >= least
+            and np.rint(depth[inside] * 256).sum() > runoff_m * 256 * catchment
+        ):
+            # A deep shaft at the lowest cell is the only way out of a walled copy.
+            walled = np.pad(np.where(inside, z, np.float32(1e6)), 1, constant_values=1e6)
+            sink = np.unravel_index(np.argmin(walled), walled.shape)
+            walled[sink] = np.nan
+            own = overflowing(walled, dx, dy)
+            for bit, r, c in around(walled, *sink):
+                own[r, c] = 1 << (bit ^ 4)
+            own[sink] = 0
+            codes[inside] = own[1:-1, 1:-1][inside]
+    return codes

@@ -1,0 +1,17 @@
+"""The option for sea and lakes, which `map`, `train` and `route_flow` share."""
+
+from typing import Annotated
+
+from pydantic import BeforeValidator, SkipValidation
+
+from lsscloud.options.base import Options, path_as_text
+from lsscloud.options.paths import IsPath
+
+KEYWORDS = ("auto", "sea-floor", "none")
+
+
+class WaterOptions(Options):
+    water: Annotated[str, SkipValidation, BeforeValidator(path_as_text), IsPath(KEYWORDS)] = "auto"
+    """Sea and lakes: `auto` finds them in the DEM, `sea-floor` also takes low ground that reaches
+    the edge for sea, and `none` maps every cell. Or give polygons, or a raster that is not 0 on
+    water."""

@@ -1,0 +1,138 @@
+import geopandas as gpd
+import numpy as np
+import pyproj
+import pytest
+import shapely
+from hypothesis import given
+from hypothesis import strategies as st
+
+from lsscloud.dem.water import find_waters
+from lsscloud.dem.water_rules import LAKE, LAND, SEA
+from lsscloud.errors import InputError
+from lsscloud.options.computing import ComputeOptions
+from lsscloud.tiling.grid import Grid
+from lsscloud.tiling.passes import workspace
+from tests.terrains import as_dem, hills
+
+ROWS, COLUMNS = np.indices((80, 80))
+RADIUS = np.hypot(ROWS - 40, COLUMNS - 40)
+ROUGH = hills(80, 80, relief=20) - 100
+
+
+def found(z, source="auto", chunk=32, is_resampled=False, **place):
+    """The kinds and the elevation of made-up ground in cells of 30 m."""
+    dem = as_dem(z, 30.0, **place)
+    with workspace(Grid.of(dem), ComputeOptions(chunk=chunk), in_memory=True) as work:
+        waters = find_waters(work, work.ingest("dem", dem.values, np.nan), source, is_resampled)
+    kinds = waters.kinds.read(work.grid.window) if waters.kinds else np.zeros(z.shape, int)
+    return kinds, waters.elevation.read(work.grid.window)
+
+
+def test_a_sea_of_several_levels_is_sea_with_its_foreshore():
+    sheets = np.where(ROWS < 40, -1.4, -1.7)
+    z = np.maximum(sheets, 0.5 * (COLUMNS - 40) + ROUGH / 100)
+    kinds, elevation = found(z)
+    np.testing.assert_array_equal(kinds, SEA * (z <= 0))
+    np.testing.assert_array_equal(elevation, z.astype("float32"))
+
+
+def test_a_lake_is_water_also_where_the_edge_cuts_it():
+    z = np.maximum(412.3, 350 + 5 * RADIUS + ROUGH)
+    for part in (np.s_[:], np.s_[:40]):
+        np.testing.assert_array_equal(found(z[part])[0], LAKE * (z[part] == 412.3))
+
+
+@pytest.mark.parametrize(
+    "z",
+    [
+        np.zeros(ROWS.shape),
+        3.0 * COLUMNS,
+        np.maximum(100, 10.0 * COLUMNS - 300),
+        np.maximum(100, 400 - 15 * RADIUS),
+        np.minimum(300, 500 - 10 * RADIUS),
+        np.round(40 + 0.05 * np.maximum(RADIUS - 15, 0) ** 2),
+        np.where(ROWS < 60, 200, 260 - ROWS) + 9.0 * np.maximum(abs(COLUMNS - 40) - 15, 0),
+    ],
+    ids=["flat", "plane", "plain", "cone", "plateau", "floor from contours", "valley step"],
+)
+def test_level_ground_is_land(z):
+    assert not found(z)[0].any()
+
+
+@pytest.mark.parametrize("polder", [-2 + 0 * ROUGH, -4.5 + 0 * ROUGH, -5 + ROUGH / 10])
+def test_a_polder_is_land_beside_the_sea(polder):
+    z = np.select([COLUMNS < 30, COLUMNS < 32, COLUMNS < 70], [0, 5, polder], COLUMNS - 69)
+    np.testing.assert_array_equal(found(z)[0], SEA * (COLUMNS < 30))
+
+
+def test_a_polder_is_land_where_its_dike_does_not_show():
+    z = np.where(COLUMNS < 30, 0, -5 + ROUGH / 10)
+    np.testing.assert_array_equal(found(z)[0], SEA * (COLUMNS < 30))
+
+
+def test_the_shores_of_an_inland_sea_are_land():
+    z = np.maximum(-430, 12 * (COLUMNS - 20) - 430 + ROUGH)
+    kinds, elevation = found(z)
+    np.testing.assert_array_equal(kinds, LAKE * (z == -430))
+    assert not np.isnan(elevation).any()
+
+
+def test_deep_ground_is_land_by_the_jordan_and_in_a_mine():
+    west, north = pyproj.Transformer.from_crs(4326, 32636, always_xy=True).transform(35.5, 32.0)
+    assert not found(6 * COLUMNS - 350 + ROUGH, epsg=32636, west=west, north=north)[0].any()
+    assert not found(8 * RADIUS - 250 + ROUGH)[0].any()
+
+
+def test_sea_floor_is_asked_about_and_then_has_no_elevation():
+    z = np.where(COLUMNS < 40, -300, 50) + ROUGH
+    with pytest.raises(InputError, match=r"Is that low ground sea\? If so, give --water sea-floor"):
+        found(z)
+    kinds, elevation = found(z, "sea-floor")
+    np.testing.assert_array_equal(kinds, SEA * (COLUMNS < 40))
+    np.testing.assert_array_equal(np.isnan(elevation), COLUMNS < 40)
+    assert not found(z, "none")[0].any()
+
+
+@pytest.mark.parametrize(("height", "collar"), [(900, 0), (40, 0), (900, -99)])
+def test_a_collar_is_refused_with_its_value(height, collar):
+    with pytest.raises(InputError, match=f"--nodata {collar}\\."):
+        found(np.where(RADIUS < 30, height + ROUGH, collar))
+
+
+def test_sea_cliffs_and_steep_islands_are_no_collar():
+    for z in (np.where(COLUMNS < 30, 0, 60 + ROUGH), np.maximum(0, 25 * (30 - RADIUS))):
+        np.testing.assert_array_equal(found(z)[0], SEA * (z == 0))
+
+
+def test_a_resampled_shore_lies_where_the_source_had_it():
+    # The source's cells are 0, 0, 10, 20 ..., and each row is shifted a little further.
+    shift = (ROWS + 0.5) / 80
+    z = 10 * np.maximum(COLUMNS - 30 + shift, 0)
+    is_sea = found(z, is_resampled=True)[0] == SEA
+    assert (is_sea != (np.round(COLUMNS + shift) <= 30)).sum() <= 2
+
+
+def test_the_users_polygons_or_mask_are_the_water():
+    z = np.where(COLUMNS < 20, -60, 30) + ROUGH
+    dem = as_dem(z, 30.0)
+    west, _, _, north = Grid.of(dem).bounds
+    boxes = [(0, -2400, 600, 0), (1200, -900, 1500, -300)]
+    shapes = [shapely.box(*np.add(box, (west, north) * 2)) for box in boxes]
+    expected = np.where(COLUMNS < 20, SEA, LAND)
+    expected[10:30, 40:50] = LAKE
+    polygons = gpd.GeoDataFrame(geometry=shapes, crs=32633).to_crs(4326)
+    for source in (polygons, as_dem(expected > 0, 30.0)):
+        kinds, elevation = found(z, source)
+        np.testing.assert_array_equal(kinds, expected)
+        np.testing.assert_array_equal(np.isnan(elevation), COLUMNS < 20)
+    with pytest.raises(InputError, match="no polygon within the DEM"):
+        found(z, polygons.translate(1, 1))
+
+
+@given(st.integers(0, 999), st.integers(3, 40), st.booleans(), st.sampled_from([0, -1.3]))
+def test_any_chunk_finds_the_same_water(seed, chunk, is_resampled, tide):
+    z = hills(60, 70, seed, 400) - 220
+    z = np.where((z > 60) & (z < 130), 60, np.maximum(z, tide))
+    z[np.random.default_rng(seed).random(z.shape) < 0.002] = np.nan
+    whole, tiled = (found(z, "sea-floor", size, is_resampled)[0] for size in (100, chunk))
+    np.testing.assert_array_equal(tiled, whole)
