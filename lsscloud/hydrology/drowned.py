@@ -29,7 +29,7 @@ RUNOFF_M = 2.0
 LEAST_CELLS = 25
 #: Depths add up in whole steps, so that the sum does not depend on the tiling.
 _STEPS_PER_METRE = 256
-_NOWHERE = np.iinfo(np.int64).max
+_BY_WALL, _NOWHERE = 2**61, 2**62
 
 
 def descents(
@@ -108,14 +108,16 @@ def depressions(
     if kinds is not None:
         depths *= kinds.reshape(-1)[cells] != LAKE  # a gorge that the DEM misses may dam a lake
     lowest = np.minimum.reduceat(heights[cells], firsts)
-    places = np.where(
-        heights[cells] == np.repeat(lowest, sizes), _places(grid, tile, cells), _NOWHERE
-    )
+    # A sink draws all its neighbours, so on a level floor it keeps away from the walls.
+    bottom = np.flatnonzero(heights[cells] == np.repeat(lowest, sizes))
+    around = heights[cells[bottom, None] + offsets(tile.width + 2)]
+    by_wall = (around != heights[cells[bottom], None]).any(axis=1)
+    places = _places(grid, tile, cells[bottom]) + _BY_WALL * by_wall
     summary = parts.summary() | {
         "sizes": sizes,
         "volumes": np.add.reduceat(depths, firsts),
         "lowest": lowest,
-        "bottoms": np.minimum.reduceat(places, firsts),
+        "bottoms": np.minimum.reduceat(places, np.searchsorted(bottom, firsts)),
     }
     return {"cells": cells.copy(), "starts": parts.starts.copy()}, summary
 
@@ -147,7 +149,9 @@ class Closed:
         sinks = bodies.reduce(
             np.minimum, np.where(is_lowest, gather(summaries, "bottoms"), _NOWHERE)
         )
-        tables = zip(tiling.tiles, bodies.by_tile(is_closed), bodies.by_tile(sinks), strict=True)
+        tables = zip(
+            tiling.tiles, bodies.by_tile(is_closed), bodies.by_tile(sinks % _BY_WALL), strict=True
+        )
         return {tile: cls(np.flatnonzero(own), at[own]) for tile, own, at in tables if own.any()}
 
     def cells(self, groups: Record) -> np.ndarray:

@@ -165,7 +165,8 @@ def with_closed_basins(z, dx, dy, runoff_m, least):
         ):
             # A deep shaft at the lowest cell is the only way out of a walled copy.
             walled = np.pad(np.where(inside, z, np.float32(1e6)), 1, constant_values=1e6)
-            sink = np.unravel_index(np.argmin(walled), walled.shape)
+            by_wall = ndimage.maximum_filter(walled, 3) > walled
+            sink = np.unravel_index(np.lexsort([by_wall.ravel(), walled.ravel()])[0], walled.shape)
             walled[sink] = np.nan
             own = overflowing(walled, dx, dy)
             for bit, r, c in around(walled, *sink):
