@@ -24,7 +24,7 @@ def command(
     Parameters
     ----------
     run
-        Folder or URL of a finished run.
+        Folder or URL of a finished run, or any raster in which higher means more prone to fail.
     inventory
         Landslides: points or polygons, or a table with coordinates.
     """

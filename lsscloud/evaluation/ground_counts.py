@@ -16,15 +16,16 @@ import shapely
 from lsscloud.dem.slopes import Slope
 from lsscloud.errors import InputError
 from lsscloud.evaluation.metrics import Tally, emd_edges
+from lsscloud.evaluation.results import SLOPE
 from lsscloud.inventory.ground import Ground
 from lsscloud.inventory.landslides import Inventory
+from lsscloud.models.protocol import score_layer
 from lsscloud.tiling.grid import Window
 from lsscloud.tiling.outlines import Outlines
 from lsscloud.tiling.rasters import Raster
 from lsscloud.tiling.streaming import by_tile, sample, stream
 
-SLOPE = "slope"
-_UNIT = "slope_unit"
+UNIT = "slope_unit"
 
 #: Between two cuts the scores of other ground are pooled, which moves a Brier score by 0.0002.
 _EVEN_CUTS = np.arange(8193) / 8192
@@ -35,7 +36,7 @@ _LATTICE_CELLS = 100_000
 
 @dataclass(frozen=True)
 class GroundCounts:
-    """Scores by the name of their model, with `SLOPE` in degrees among them."""
+    """Scores by the name of their model. `SLOPE` is in degrees, unless it is a model."""
 
     #: At each landslide, NaN where it was not assessed.
     at_landslides: dict[str, np.ndarray]
@@ -48,6 +49,11 @@ class GroundCounts:
     on_lattice: dict[str, np.ndarray]
     #: How many other mapped cells each unit has, by its id.
     unit_cells: pd.Series
+
+    @property
+    def cells(self) -> int:
+        """How many mapped cells hold no landslide."""
+        return int(next(iter(self.others.values())).sum())
 
     def tally(self, name: str, chosen: np.ndarray) -> Tally:
         """The `chosen` landslides against all other mapped ground."""
@@ -62,13 +68,15 @@ class GroundCounts:
 def count_ground(
     rasters: Mapping[str, Raster], breaks: Mapping[str, list[float]], inventory: Inventory
 ) -> GroundCounts:
-    """Count the cube of `rasters`, for each kind of model in `breaks` and exactly at its breaks."""
+    """Count the cube of `rasters`, for each model in `breaks` and exactly at its breaks."""
     tiling, rows, columns = inventory.tiling, inventory.rows, inventory.columns
     grid = tiling.grid
-    scores = {kind: rasters[f"susceptibility_{kind}"] for kind in breaks}
-    scores[SLOPE] = Slope(rasters["elevation"], grid)
+    scores = {name: rasters[score_layer(name)] for name in breaks}
+    fixed = {name: np.r_[_EVEN_CUTS, emd_edges(), limits] for name, limits in breaks.items()}
+    if SLOPE not in scores and "elevation" in rasters:
+        scores[SLOPE], fixed[SLOPE] = Slope(rasters["elevation"], grid), _EVEN_CUTS * _RIGHT_ANGLE
 
-    layers = scores | {_UNIT: rasters[_UNIT]}
+    layers = scores | {UNIT: rasters[UNIT]}
     cells = np.column_stack([rows, columns, rows + 1, columns + 1])
     picked = {
         name: sample(tiling, layer, rows, columns).repeat(inventory.per_cell)
@@ -76,10 +84,9 @@ def count_ground(
     }
     at_landslides = {name: picked[name].astype(np.float32) for name in scores}
 
-    fixed = {kind: np.r_[_EVEN_CUTS, emd_edges(), limits] for kind, limits in breaks.items()}
     cuts = {
         name: np.unique(np.r_[even, np.nan_to_num(at_landslides[name])].astype(np.float32))
-        for name, even in (fixed | {SLOPE: _EVEN_CUTS * _RIGHT_ANGLE}).items()
+        for name, even in fixed.items()
     }
     area_cells = min(
         shapely.area(inventory.mapped_area).sum() / grid.cell_area_m2, math.prod(grid.shape)
@@ -99,7 +106,7 @@ def count_ground(
             totals[name] += tile_counts
         lattices.append(lattice)
         units.append(unit_cells)
-    if totals[SLOPE].sum() < 2:
+    if min(map(np.sum, totals.values())) < 2:
         raise InputError(
             "The mapped area has no ground without landslides to compare them with. "
             "Check --mapped-area and --exclude."
@@ -110,7 +117,7 @@ def count_ground(
         total[0] += total[-1]
     return GroundCounts(
         at_landslides,
-        picked[_UNIT].astype(np.int64),
+        picked[UNIT].astype(np.int64),
         {
             name: np.column_stack([at, np.nextafter(at, np.inf)]).ravel()
             for name, at in cuts.items()
@@ -132,7 +139,7 @@ def _count(
     columns: np.ndarray,
 ) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray], pd.Series]:
     """Cells at each cut and just above it, then unassessed; the lattice; and cells by unit."""
-    units = layers[_UNIT].read(window)
+    units = layers[UNIT].read(window)
     others = ground.read(window) & (units > 0)
     others[rows - window.top, columns - window.left] = False
     lattice = np.s_[-window.top % spacing :: spacing, -window.left % spacing :: spacing]

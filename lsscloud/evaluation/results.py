@@ -4,6 +4,9 @@ from typing import Any
 
 import pandas as pd
 
+from lsscloud.models.slope import SlopeAlone
+
+SLOPE = SlopeAlone.kind
 #: Fewer landslides than this get no score, as it would be mostly chance.
 LEAST_LANDSLIDES = 5
 #: Fewer than this get no verdict: DeLong's test rests on a normal approximation.
@@ -16,7 +19,6 @@ _VERDICTS = {
     "too few": f"cannot be judged beside slope alone by fewer than {LEAST_FOR_VERDICT} landslides",
     "chance": "and slope alone both fail to beat chance",
 }
-_LABELS = {"slope": "slope alone", "slope_relief": "slope-relief"}
 _COLUMNS = {
     "landslides": "Landslides",
     "auc": "AUC",
@@ -35,9 +37,9 @@ _COLUMNS = {
 _BRIEF = ["landslides", "auc", "auc_low", "auc_high", "emd", "brier", "precision_recall_area", "f1"]
 
 
-def label_of(kind: str) -> str:
-    """What people call a kind of model."""
-    return _LABELS.get(kind, kind)
+def label_of(name: str) -> str:
+    """What people call the model of this name."""
+    return f"{name} alone" if name == SLOPE else name.replace("_", "-")
 
 
 def verdict(test: dict[str, Any], over_chance: dict[str, Any]) -> str:
@@ -60,46 +62,39 @@ class Evaluation(dict[str, Any]):
 
     def table(self, on: str = "cells") -> pd.DataFrame:
         """One row of metrics for each model that could be scored on ``"cells"`` or ``"units"``."""
-        scored = {kind: entry[on] for kind, entry in self["models"].items() if entry[on]}
+        scored = {name: entry[on] for name, entry in self["models"].items() if entry[on]}
         return pd.DataFrame(scored.values(), pd.Index(scored, name="model"), list(_COLUMNS))
 
     def findings(self) -> list[str]:
         """A few sentences for each model, that say how it fares beside slope alone."""
-        return [self.finding(kind) for kind in self["models"] if kind != "slope"]
+        names = [name for name in self["models"] if name != SLOPE]
+        return list(map(self.finding, names or self["models"]))
 
-    def finding(self, kind: str) -> str:
+    def finding(self, name: str) -> str:
         """How one model fares beside slope alone, and what its score leaves out."""
-        entry, used = self["models"][kind], self["inventory"]["used"]
-        name, seen = f"The {label_of(kind)} model", entry["training_landslides"]
-        wanted = {"on": "cells", "first": kind, "second": "slope"}.items()
-        test = next((test for test in self["comparisons"] if wanted <= test.items()), None)
-        if test is None and seen is None:
-            text = (
-                f"{name} gets no score, since these landslides may have trained it. Give its file "
-                "with --model. If it was fitted to a table with no coordinates or no CRS, or its "
-                "file is lost, say with --independent that none of them did."
-            )
-        elif test is None:
-            text = (
-                f"{name} was trained on {'all' if seen == used else f'{seen:,} of'} these "
-                "landslides, so they cannot show its skill."
-            )
-        else:
-            best = max(test["first_auc"], test["second_auc"])
-            # An evaluation that a run of format 1 stored has no verdict.
-            found = test.get("verdict") or verdict(test, {"difference": best - 0.5, "p": 0})
-            text = f"{name} {_VERDICTS[found]}: "
-            text += f"AUC {test['first_auc']:.3f} against {test['second_auc']:.3f}"
-            text += "." if found in ("too few", "chance") else f" ({p_value(test['p'])})."
-            if best < 0.5:
-                text += " Both are under 0.5. Are the landslides in their right places?"
+        entry, used = self["models"][name], self["inventory"]["used"]
+        seen, subject = entry["training_landslides"], entry.get("subject")
+        subject = subject or ("Slope alone" if name == SLOPE else f"The {label_of(name)} model")
+        if entry["cells"]:
+            text = f"{subject} {self._beside_slope(name)}"
             if seen:
                 text += (
-                    f" That is on {test['landslides']:,} landslides, leaving out {seen:,} that "
-                    "trained it or adjoin one that did."
+                    f" That is on {entry['cells']['landslides']:,} landslides, leaving out "
+                    f"{seen:,} that trained it or adjoin one that did."
                 )
             elif seen is None:
-                text += " That is its skill only if none of these landslides trained it."
+                text += " That is its skill only if it was made without these landslides."
+        elif seen is None:
+            text = (
+                f"{subject} gets no score, since these landslides may have trained it. Give its "
+                "file with --model. If it was fitted to a table with no coordinates or no CRS, or "
+                "its file is lost, say with --independent that none of them did."
+            )
+        else:
+            text = (
+                f"{subject} was trained on {'all' if seen == used else f'{seen:,} of'} these "
+                "landslides, so they cannot show its skill."
+            )
         # Landslides among the training ones flatter a model too, so this stands beside them.
         if seen != 0 and entry["cross_validation"]:
             text += f" {cross_validated(entry['cross_validation'])}"
@@ -108,6 +103,25 @@ class Evaluation(dict[str, Any]):
                 f" It does not assess the cells of {missed:,} landslides ({missed / used:.0%}), "
                 "which count as missed."
             )
+        return text
+
+    def _beside_slope(self, name: str) -> str:
+        wanted = {"on": "cells", "first": name, "second": SLOPE}.items()
+        test = next((test for test in self["comparisons"] if wanted <= test.items()), None)
+        if test is None:
+            text = "has AUC {auc:.3f} ({auc_low:.3f} to {auc_high:.3f})."
+            if SLOPE not in self["models"]:
+                text += (
+                    " Give --dem to set it beside slope alone, and to find the heads of outlines."
+                )
+            return text.format(**self["models"][name]["cells"])
+        best = max(test["first_auc"], test["second_auc"])
+        # An evaluation that a run of format 1 stored has no verdict.
+        found = test.get("verdict") or verdict(test, {"difference": best - 0.5, "p": 0})
+        text = f"{_VERDICTS[found]}: AUC {test['first_auc']:.3f} against {test['second_auc']:.3f}"
+        text += "." if found in ("too few", "chance") else f" ({p_value(test['p'])})."
+        if best < 0.5:
+            text += " Both are worse than chance, so the landslides may be misplaced."
         return text
 
     def ground(self) -> str:
@@ -148,7 +162,7 @@ class Evaluation(dict[str, Any]):
                 "p": test["p"],
             }
             for test in self["comparisons"]
-            if test["on"] == "cells" and test["second"] != "slope"
+            if test["on"] == "cells" and test["second"] != SLOPE
         }
         sections["DeLong's test between models, on cells"] = pd.DataFrame(between).T
         if "cross_validation" in self:

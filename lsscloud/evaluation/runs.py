@@ -1,22 +1,24 @@
 """Scoring every model of a run, and slope alone, on cells and on slope units."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from itertools import combinations
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import shapely
 
 from lsscloud.errors import InputError
-from lsscloud.evaluation.ground_counts import SLOPE, GroundCounts, count_ground
+from lsscloud.evaluation.ground_counts import UNIT, GroundCounts, count_ground
 from lsscloud.evaluation.metrics import Placements, Tally
-from lsscloud.evaluation.results import LEAST_LANDSLIDES, Evaluation, verdict
+from lsscloud.evaluation.results import LEAST_LANDSLIDES, SLOPE, Evaluation, verdict
 from lsscloud.evaluation.unit_columns import UnitBatches, unit_columns
 from lsscloud.inventory.landslides import Inventory
 from lsscloud.layers import classes
-from lsscloud.models.trained.files import find_summary
+from lsscloud.models.protocol import score_layer
+from lsscloud.models.trained.files import digest_in, find_model
+from lsscloud.models.trained.model import TrainedModel
 from lsscloud.models.trained.training_landslides import KEY, training_points
 from lsscloud.tiling.rasters import Raster
 from lsscloud.tiling.streaming import sample
@@ -76,29 +78,29 @@ class _Units:
 
 def evaluate_maps(
     rasters: Mapping[str, Raster],
-    unit_batches: UnitBatches,
+    unit_batches: UnitBatches | None,
     models: Mapping[str, Mapping[str, Any]],
     inventory: Inventory,
+    breaks: Mapping[str, list[float]],
     seed: int = 0,
-    breaks: Mapping[str, list[float]] | None = None,
     *,
-    folders: Sequence[Path] = (),
+    find: Callable[[Mapping[str, Any]], TrainedModel | None] = find_model,
     independent: bool = False,
 ) -> Evaluation:
-    """Score the cube of `rasters`, whose `models` have these provenances, against `inventory`.
+    """Score the cube of `rasters`, whose `models` have these facts and `breaks`, on `inventory`.
 
-    A model without `breaks`, here or in its provenance, has its classes cut at the landslides.
-    Model files are looked for in `folders`. A trained model whose training landslides stay unknown
-    gets no score, unless the inventory is said to be `independent` of them.
+    A trained model that `find` cannot give gets no score, unless the inventory is said to be
+    `independent` of its training. Without `unit_batches` only cells are scored.
     """
-    counted, table = survey(rasters, unit_batches, models, inventory, breaks)
-    km2_a_cell = inventory.tiling.grid.cell_area_m2 / classes.M2_PER_KM2
+    counted, table = survey(
+        rasters, unit_batches, {name: breaks[name] for name in models}, inventory
+    )
     cells, units, entries = _Cells(counted, {}), _Units(table, {}), {}
-    for name, provenance in {**models, SLOPE: {}}.items():
-        points = _training_points(provenance, inventory, folders)
-        seen, seen_units = _trained_on(points, inventory, rasters["slope_unit"])
+    for name in sorted(counted.levels, key=lambda name: name == SLOPE):
+        facts, points = _training(models.get(name, {}), inventory, find)
+        seen, seen_units = _trained_on(points, inventory, rasters[UNIT])
         cells.unseen[name], units.unseen[name] = ~seen, ~table.index.isin(seen_units)
-        scores, skill = counted.at_landslides[name], provenance.get("skill")
+        scores = counted.at_landslides[name]
         # Those that training passed over for a missing value are no test set.
         is_spent = seen.any() and np.count_nonzero(~seen & ~np.isnan(scores)) < LEAST_LANDSLIDES
         if is_spent or (points is None and not independent):
@@ -106,18 +108,15 @@ def evaluate_maps(
         unseen, on_cells = cells.unseen[name], _metrics(cells, name, seed)
         entries[name] = {
             "training_landslides": None if points is None else int(seen.sum()),
-            "cross_validation": skill,
+            "cross_validation": facts.get("skill"),
             "landslides_not_assessed": int(np.isnan(scores).sum()),
-            "area_not_assessed": counted.unassessed[name] / int(counted.others[name].sum()),
+            "area_not_assessed": counted.unassessed[name] / counted.cells,
             "cells": on_cells and on_cells | {"auc_assessed": _assessed_auc(counted, name, unseen)},
             "units": _metrics(units, name, seed),
-            "classes": None,
+            "classes": _by_class(counted, name, unseen, breaks[name], inventory)
+            if name in models
+            else None,
         }
-        if name != SLOPE:
-            limits = _known_breaks(name, models, breaks) or classes.breaks_at_landslides(scores)
-            entries[name]["classes"] = limits and _by_class(
-                counted, name, unseen, limits, inventory
-            )
 
     comparisons = [
         {"on": on, "first": first, "second": second} | test
@@ -125,17 +124,17 @@ def evaluate_maps(
         for first, second in combinations(entries, 2)
         if (test := _compare(support, first, second))
     ]
-    mapped_cells = int(counted.others[SLOPE].sum()) + inventory.rows.size
+    mapped_cells = counted.cells + inventory.rows.size
+    km2_a_cell = inventory.tiling.grid.cell_area_m2 / classes.M2_PER_KM2
     ground = {"mapped_km2": mapped_cells * km2_a_cell, "mapped_units": len(table)}
     return Evaluation(inventory=inventory.counts | ground, models=entries, comparisons=comparisons)
 
 
 def survey(
     rasters: Mapping[str, Raster],
-    unit_batches: UnitBatches,
-    models: Mapping[str, Mapping[str, Any]],
+    unit_batches: UnitBatches | None,
+    breaks: Mapping[str, list[float]],
     inventory: Inventory,
-    breaks: Mapping[str, list[float]] | None = None,
 ) -> tuple[GroundCounts, pd.DataFrame]:
     """The counts of the cells, and the mapped units' scores, ``landslides`` and ``others``."""
     if inventory.rows.size < LEAST_LANDSLIDES:
@@ -143,29 +142,28 @@ def survey(
             f"The inventory has too few landslides to judge a map by: {inventory.describe()} "
             f"At least {LEAST_LANDSLIDES} are needed."
         )
-    limits = {kind: _known_breaks(kind, models, breaks) or [] for kind in models}
-    counted = count_ground(rasters, limits, inventory)
+    counted = count_ground(rasters, breaks, inventory)
+    if unit_batches is None:
+        return counted, pd.DataFrame(columns=["landslides", "others", *counted.levels], dtype=int)
     landslides = pd.Series(counted.landslide_units).value_counts()
     table = pd.DataFrame({"landslides": landslides, "others": counted.unit_cells})
     table = table.fillna(0).astype(np.int64).sort_index()
-    names = {f"susceptibility_{kind}": kind for kind in models} | {"mean_slope": SLOPE}
+    # Of a unit, slope alone is always the mean slope.
+    names = {score_layer(name): name for name in breaks if name != SLOPE} | {"mean_slope": SLOPE}
     scores = unit_columns(unit_batches, list(names), table.index.to_numpy()).rename(columns=names)
     return counted, table.join(scores.fillna(0), how="inner")
 
 
-def _known_breaks(kind: str, models: Mapping[str, Any], breaks: Any) -> list[float] | None:
-    return (breaks or {}).get(kind) or classes.trained_breaks(models[kind])
-
-
-def _training_points(
-    provenance: Mapping[str, Any], inventory: Inventory, folders: Sequence[Path]
-) -> np.ndarray | None:
-    """Where the landslides that trained a model lie, or None if that cannot be found out."""
-    if "sample" not in provenance:
-        return np.empty((0, 2))
+def _training(
+    facts: Mapping[str, Any], inventory: Inventory, find: Callable[..., TrainedModel | None]
+) -> tuple[Mapping[str, Any], np.ndarray | None]:
+    """All that is known of a model, and where its training landslides lie: None if that is not."""
+    if digest_in(facts) is None:
+        return facts, np.empty((0, 2))
     # A run of format 1 holds them itself.
-    summary = provenance if KEY in provenance else find_summary(provenance, folders)
-    return None if summary is None else training_points(summary, inventory.tiling.grid)
+    if KEY not in facts and (model := find(facts)):
+        facts = model.summary
+    return facts, training_points(facts, inventory.tiling.grid)
 
 
 def _trained_on(
@@ -180,6 +178,12 @@ def _trained_on(
     landslides = np.column_stack([grid.x[inventory.columns], grid.y[inventory.rows]])
     reach = _SAME_LANDSLIDE_CELLS * max(grid.dx, grid.dy)
     seen = np.isfinite(KDTree(points).query(landslides, distance_upper_bound=reach)[0])
+    elsewhere = KDTree(landslides).query(points)[0] > reach
+    # A table may have placed a landslide at its centre, far from the head that counts here.
+    outlines = inventory.shapes[shapely.get_dimensions(inventory.shapes) > 0]
+    holding = shapely.STRtree(shapely.points(points[elsewhere])).query(outlines, "intersects")[0]
+    heads = shapely.STRtree(shapely.points(landslides))
+    seen[heads.query(outlines[np.unique(holding)], "dwithin", reach / 2)[1]] = True
     rows, columns = grid.cells_at(*np.vstack([points, landslides[seen]]).T)
     return np.repeat(seen, inventory.per_cell), sample(inventory.tiling, units, rows, columns)
 

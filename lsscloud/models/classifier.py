@@ -5,7 +5,6 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 
-from lsscloud.models.learner import Learner
 from lsscloud.models.training.samples import Sample
 from lsscloud.options.training import ModelOptions
 
@@ -15,7 +14,7 @@ class LearnerClassifier(ClassifierMixin, BaseEstimator):
 
     classes_ = np.arange(2)
 
-    def __init__(self, learner: Learner) -> None:
+    def __init__(self, learner: Any) -> None:
         self.learner = learner
 
     def __sklearn_is_fitted__(self) -> bool:

@@ -5,9 +5,13 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from lsscloud.kernels.exponentials import logarithm
 from lsscloud.layers.classes import LANDSLIDE_SHARES
+from lsscloud.models.reasons import Scale
 from lsscloud.models.training.samples import Sample
 from lsscloud.options.training import ModelOptions
+from lsscloud.tiling.passes import Workspace
+from lsscloud.tiling.rasters import Raster
 
 Arrays = dict[str, np.ndarray]
 
@@ -17,6 +21,8 @@ class Learner(ABC):
 
     #: Its name in a model file, and by default in a cube.
     kind: ClassVar[str]
+    #: Set if it is not the usual learner of its kind: its own name in a model file.
+    method: ClassVar[str | None] = None
     title: ClassVar[str]
     #: For the report: what its score means.
     description: ClassVar[str]
@@ -29,6 +35,8 @@ class Learner(ABC):
     takes_any_variable: ClassVar[bool] = True
     #: Cells along the side of the blocks that `on_map` needs whole.
     block: ClassVar[int] = 1
+    #: What its `contributions` add up to.
+    scale: ClassVar[Scale] = "log-odds"
 
     @classmethod
     def check(cls, names: list[str], categorical: list[str]) -> None:
@@ -39,6 +47,13 @@ class Learner(ABC):
     def absences_wanted(cls, recipe: ModelOptions, landslides: int) -> float:
         """How many absences to draw. With infinity, they stand for all the mapped ground."""
         return recipe.forests * landslides
+
+    @classmethod
+    def prior(
+        cls, work: Workspace, elevation: Raster, rows: np.ndarray, columns: np.ndarray
+    ) -> np.ndarray | None:
+        """The log-odds that it starts from at these cells, if any."""
+        return None
 
     @classmethod
     def tuned(cls, sample: Sample, folds: np.ndarray, recipe: ModelOptions) -> ModelOptions:
@@ -72,6 +87,18 @@ class Learner(ABC):
         scores[:, known] = some
         return scores
 
+    @abstractmethod
+    def contributions(self, values: np.ndarray) -> tuple[float, np.ndarray]:
+        """A base, and the parts ``[variable, row]`` that add up with it to `on_scale`."""
+
+    def on_scale(self, values: np.ndarray) -> np.ndarray:
+        """The score of each row, or its log-odds if they are its `scale`."""
+        scores = self.scores(values)[0]
+        if self.scale == "score":
+            return scores
+        scores = scores.clip(1e-12, 1 - 1e-12)
+        return logarithm(scores / (1 - scores))
+
     def on_map(self, scores: np.ndarray) -> np.ndarray:
         """What a map shows for ``scores[..., y, x]``, which start at the corner of a block."""
         return scores
@@ -96,6 +123,8 @@ class Learner(ABC):
         """``values[variable, row]`` as the ``[column, row]`` that the estimator takes."""
         return values
 
-    @abstractmethod
     def estimator(self) -> Any:
         """The same rule as a scikit-learn estimator."""
+        from lsscloud.models.classifier import LearnerClassifier
+
+        return LearnerClassifier(self)

@@ -3,6 +3,7 @@
 import logging
 import math
 import warnings
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, Self
@@ -35,15 +36,19 @@ def regress(
     standard = (values - centre)[:, varies] / scale[varies] if varies.any() else 0 * values[:, :1]
     solver = LogisticRegression(C=np.inf, solver="newton-cholesky", tol=1e-8, max_iter=200)
     # Separable classes and repeated columns have no single optimum. The scores still converge.
-    with warnings.catch_warnings(action="ignore"), _thread_pools().limit(limits=1):
+    with warnings.catch_warnings(action="ignore"), one_thread():
         solver.fit(standard, failed, sample_weight=weights)
     coefficients[varies] = solver.coef_[0] / scale[varies]
     return coefficients, float(solver.intercept_[0] - (coefficients * centre).sum())
 
 
+def one_thread() -> Any:
+    """With more than one thread, the last digits of a fit would depend on the machine's cores."""
+    return _thread_pools().limit(limits=1)
+
+
 @cache
 def _thread_pools() -> ThreadpoolController:
-    """With more than one thread, the last digits of a fit would depend on the machine's cores."""
     return ThreadpoolController()
 
 
@@ -60,7 +65,7 @@ def terms(values: np.ndarray, category_counts: list[int]) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Logistic(Learner):
-    kind, title, colour = "logistic", "Logistic regression", "#7b4fa3"
+    kind, title, colour = "logistic", "Logistic regression", "#0072b2"
     description = (
         "A regression on known landslides. The score is its fitted probability that a cell is "
         "one of the landslides, not one of the absences that it was shown."
@@ -98,9 +103,16 @@ class Logistic(Learner):
     def scores(self, values: np.ndarray) -> np.ndarray:
         # Term by term, since a matrix product rounds a row by where it stands among the others.
         logits = np.repeat(self.coefficients[:, -1:], values.shape[1], axis=1)
-        for row, count, own in zip(values, self.category_counts, self._by_variable(), strict=True):
-            logits += own.take(row.astype(np.intp), axis=1) if count else own * row
+        for term in self._terms(values):
+            logits += term
         return logistic(logits)
+
+    def contributions(self, values: np.ndarray) -> tuple[float, np.ndarray]:
+        return self.coefficients[0, -1], np.array([term[0] for term in self._terms(values)])
+
+    def _terms(self, values: np.ndarray) -> Iterator[np.ndarray]:
+        for row, count, own in zip(values, self.category_counts, self._by_variable(), strict=True):
+            yield own.take(row.astype(np.intp), axis=1) if count else own * row
 
     def _by_variable(self) -> list[np.ndarray]:
         """Each variable's coefficients ``[fit, category]``, with 0 for the first category."""

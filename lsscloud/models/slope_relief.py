@@ -60,14 +60,14 @@ def block_shares(scores: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True)
 class SlopeRelief(Learner):
-    kind, title, colour = "slope_relief", "Slope-relief threshold", "#b8860b"
+    kind, title, colour = "slope_relief", "Slope-relief threshold", "#b8599a"
     description = (
         "A cell is susceptible where its slope lies above a curve of slope against relief. "
         "The score is the susceptible share of a block of 9 by 9 cells."
     )
     options = ("curve",)
     default_variables, takes_any_variable = ("slope", "relief"), False
-    block = BLOCK
+    block, scale = BLOCK, "score"
 
     #: ``[fit, (a, b, greatest relief)]``. The first fit is the model, the others refits.
     curves: np.ndarray
@@ -103,6 +103,11 @@ class SlopeRelief(Learner):
         with np.errstate(over="ignore"):
             return (slope > scale * exponential(rate * np.minimum(relief, greatest))).astype(float)
 
+    def contributions(self, values: np.ndarray) -> tuple[float, np.ndarray]:
+        """Slope's part is the score against the curve's start, and relief's is the rest."""
+        by_slope = self.scores(values * [[1], [0]])[0]
+        return 0.0, np.array([by_slope, self.scores(values)[0] - by_slope])
+
     def on_map(self, scores: np.ndarray) -> np.ndarray:
         return block_shares(scores)
 
@@ -121,8 +126,3 @@ class SlopeRelief(Learner):
     @staticmethod
     def facts(settings: dict[str, Any]) -> dict[str, str]:
         return {"Curve": "slope = {a:.4g}° exp({b:.4g} relief in m)".format(**settings)}
-
-    def estimator(self) -> Any:
-        from lsscloud.models.classifier import LearnerClassifier
-
-        return LearnerClassifier(self)

@@ -65,9 +65,7 @@ def build(work: Workspace, elevation: Raster, opened: Opened) -> Built:
         return _distance(work, elevation, opened)
     raster, labels = _burned(work, opened) if opened.features is not None else _aligned(work, layer)
     categorical = layer.role == "categories"
-    found = work.each_tile(
-        f"check-{layer.name}", partial(_coverage, raster, elevation, categorical)
-    )
+    found = work.each_tile(f"check-{layer.key}", partial(_coverage, raster, elevation, categorical))
     covered, land = np.sum([summary["cells"] for summary in found], axis=0)
     if land and not covered:
         raise InputError(
@@ -151,12 +149,12 @@ def _distance(work: Workspace, elevation: Raster, opened: Opened) -> Built:
     else:
         tiles = vector_tiles(work.tiling, opened.features.geometry.to_numpy(), beyond=straight)
     if straight:
-        raster = euclidean_distance(work, layer.variable, tiles)
+        raster = euclidean_distance(work, layer.key, tiles)
         if raster is None:
             raise InputError(f"The {layer.what} is empty. Give a layer with at least one feature.")
         return Built(raster, {"long_name": f"distance to {layer.name}", "units": "m"})
 
-    raster, reached, cut_off = cost_distance(work, layer.variable, elevation, tiles)
+    raster, reached, cut_off = cost_distance(work, layer.key, elevation, tiles)
     if cut_off and not reached:
         raise InputError(
             f"The {layer.what} has no feature on the DEM, and a cost distance needs the slopes on "
@@ -181,7 +179,7 @@ def _burned(work: Workspace, opened: Opened) -> tuple[Raster, list[str] | None]:
                 "Give it with --categories."
             )
     burned = Burned(features, np.asarray(values, np.float32), work.grid, np.nan)
-    return burned.stored(work, f"layer-{layer.name}"), list(labels)
+    return burned.stored(work, f"layer-{layer.key}"), list(labels)
 
 
 def _aligned(work: Workspace, layer: Declaration) -> tuple[Raster, None]:
@@ -189,7 +187,7 @@ def _aligned(work: Workspace, layer: Declaration) -> tuple[Raster, None]:
     array = open_aligned(
         layer.source, work.grid, work.tiling.chunk, what=layer.what, categorical=categorical
     )
-    return work.ingest(f"layer-{layer.name}", array, np.nan), None
+    return work.ingest(f"layer-{layer.key}", array, np.nan), None
 
 
 def _coverage(raster: Raster, elevation: Raster, categorical: bool, tile: Window) -> Record:

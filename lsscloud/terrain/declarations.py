@@ -30,10 +30,17 @@ class Declaration:
     layer: str | None = None
     column: str | None = None
     equals: tuple[Any, ...] | None = None
+    #: Whose it is, where two models of a map may each have a layer of this name.
+    owner: str | None = None
 
     @property
     def variable(self) -> str:
         return _PREFIXES.get(self.role, "") + self.name
+
+    @property
+    def key(self) -> str:
+        """Its name in scratch."""
+        return f"{self.owner}-{self.variable}" if self.owner else self.variable
 
     @property
     def is_distance(self) -> bool:

@@ -1,5 +1,6 @@
 """A list of variables, ready to be read by block or at points."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -14,6 +15,7 @@ from lsscloud.options.terrain import AncillaryOptions
 from lsscloud.terrain.blocks import fill
 from lsscloud.terrain.declarations import declarations
 from lsscloud.terrain.patches import Patch
+from lsscloud.terrain.table import DEFINITIONS, Definition, stored
 from lsscloud.terrain.variables import Variable, is_built_in
 from lsscloud.tiling.grid import Grid, Window
 from lsscloud.tiling.passes import Workspace
@@ -102,6 +104,11 @@ class Predictors:
         return Patch(self.grid, window, halo, self.elevation.read(window.grown(halo)), layers)
 
 
+def definition_of(name: str) -> Definition:
+    """The table's entry for a variable's full name, or that of an ancillary layer."""
+    return DEFINITIONS[re.sub(r"_r\d[\d.]*m?$", "", name)] if is_built_in(name) else stored(name)
+
+
 def halo_of(names: Sequence[str], grid: Grid) -> int:
     """The cells of elevation that the variables read around a tile."""
     return max((Variable.named(name, grid).halo for name in names if is_built_in(name)), default=0)
@@ -115,16 +122,18 @@ def prepare(
     flow: Flow | None = None,
     stream_area_m2: float | None = None,
     every_layer: bool = True,
+    owner: str | None = None,
 ) -> Predictors:
     """Run the passes that the variables need: flow routing, distances and the like.
 
     `names` are full names. With `every_layer`, the variables of `layers` that they leave out are
     added at the end. Window variables need no pass, so for those alone nothing is read.
+    `owner` keeps the scratch of these layers apart from that of others with the same names.
     """
     variables = {name: Variable.named(name, work.grid) for name in names if is_built_in(name)}
     reads = {name for variable in variables.values() for name in variable.definition.reads}
     opened, rasters = {}, {}
-    declared = list(declarations(layers)) if layers else []
+    declared = [replace(layer, owner=owner) for layer in declarations(layers)] if layers else []
     if declared:
         # It brings geopandas and SciPy, which are slow to load.
         from lsscloud.terrain.ancillary import build, open_layers

@@ -18,15 +18,18 @@ from lsscloud.models.training.tables import read_sample
 from lsscloud.models.training.validation import cross_validate, folds_of
 from lsscloud.options.base import split_options
 from lsscloud.options.computing import ComputeOptions
+from lsscloud.options.signatures import takes
 from lsscloud.options.training import ModelOptions, TableOptions
 from lsscloud.storage.tables import read_table
 from lsscloud.tiling.cluster import computing
 from lsscloud.tiling.progress import stage
 
+OPTIONS = ModelOptions, TableOptions, ComputeOptions
 #: What a sample table's ``attrs`` can say of the ground that it came from, and the defaults.
 _GROUND = {"cell_size_m": None, "crs": None, "stream_area_m2": None, "by": "cell"}
 
 
+@takes(*OPTIONS)
 def fit(table: Any, label: str | None = None, positive: Any = None, **options: Any) -> TrainedModel:
     """Fit a model to a table of landslides and absences, and cross-validate it.
 
@@ -37,12 +40,6 @@ def fit(table: Any, label: str | None = None, positive: Any = None, **options: A
         coordinate columns the folds are spatial; without, they are random, which flatters.
     label, positive
         The column that holds the two classes, and its value for a landslide.
-    **options
-        ``kind`` (``"forest"``, ``"logistic"`` or ``"slope-relief"``), ``seed`` and ``folds``;
-        the columns ``variables``, ``categorical`` and ``coordinates``; the ``table_crs`` of those
-        coordinates; the ``cell_size`` in metres, which a map needs; a forest's ``trees``,
-        ``forests``, ``split_variables`` and ``full_bootstrap``; a logistic model's ``sampling``;
-        a threshold's ``curve``; and ``workers``.
 
     Examples
     --------
@@ -54,7 +51,7 @@ def fit(table: Any, label: str | None = None, positive: Any = None, **options: A
     array([ 1.,  0., nan])
     """
     recipe, columns, where = split_options(
-        options | {"label": label, "positive": positive}, ModelOptions, TableOptions, ComputeOptions
+        options | {"label": label, "positive": positive}, *OPTIONS
     )
     method = learner_for(recipe)
     if not (method.takes_any_variable or columns.variables):
@@ -105,7 +102,7 @@ def build(
         slope = sample.values[names.index("slope")]
     summary = {
         "kind": method.kind,
-        "learner": method.kind,
+        "learner": method.method or method.kind,
         "variables": names,
         "categories": dict(sample.categories),
         **{name: value for name, value in ground.items() if name != "crs"},
@@ -115,6 +112,9 @@ def build(
         "skill": _skill(sample, folds, scores, slope, recipe.seed),
         "class_breaks": learner.class_breaks(sample, scores),
         "reliance": dict(zip(names, reliance.round(5).tolist(), strict=True)),
+        "frequency_ratios": {
+            name: sample.frequency_ratios(name).round(4).tolist() for name in sample.categories
+        },
         "sources": sources,
         "training_landslides": None
         if landslides is None

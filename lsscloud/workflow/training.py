@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from lsscloud.dem.areas import asked_area
 from lsscloud.dem.opening import open_dem
 from lsscloud.errors import InputError
 from lsscloud.hydrology.routing import route
@@ -16,7 +17,7 @@ from lsscloud.hydrology.units import catchments
 from lsscloud.inventory.landslides import Inventory, read_inventory
 from lsscloud.models.learner import Learner
 from lsscloud.models.trained import archive
-from lsscloud.models.trained.learners import learner_for
+from lsscloud.models.trained.learners import for_terrain, learner_for
 from lsscloud.models.trained.model import TrainedModel
 from lsscloud.models.trained.remembered_layers import remember
 from lsscloud.models.trained.unit_means import unit_means
@@ -27,11 +28,19 @@ from lsscloud.options.base import split_options
 from lsscloud.options.computing import ComputeOptions
 from lsscloud.options.inventory import InventoryOptions
 from lsscloud.options.reading import DemOptions
+from lsscloud.options.signatures import takes
 from lsscloud.options.terrain import AncillaryOptions, TerrainOptions
 from lsscloud.options.training import ModelOptions, TrainOptions
+from lsscloud.publish.land import Blank, Blanked
 from lsscloud.terrain.declarations import declarations
-from lsscloud.terrain.predictors import STREAM_LAYERS, Predictors, halo_of, prepare, values_at
-from lsscloud.terrain.variables import Variable, resolve
+from lsscloud.terrain.predictors import (
+    STREAM_LAYERS,
+    Predictors,
+    definition_of,
+    halo_of,
+    prepare,
+    values_at,
+)
 from lsscloud.tiling.grid import Grid
 from lsscloud.tiling.passes import Workspace, workspace
 from lsscloud.tiling.rasters import Raster
@@ -52,6 +61,7 @@ OPTIONS = (
 MOST_ABSENCES = 100_000
 
 
+@takes(*OPTIONS)
 def train(
     dem: Any,
     inventory: Any,
@@ -71,11 +81,6 @@ def train(
         coordinate columns.
     output, overwrite
         Where to save the model, with its sample table beside it, and whether to replace one.
-    **options
-        ``kind`` (``"forest"``, ``"logistic"`` or ``"slope-relief"``), ``seed`` and the other
-        options of `fit` that shape a model; ``by``; ``variables``, ``radii`` and the ancillary
-        layers of `terrain_variables`; ``mapped_area`` and the other options for an inventory; and
-        those for reading a DEM and for computing.
 
     Examples
     --------
@@ -100,13 +105,14 @@ def train(
         archive.check_free(os.fspath(output), overwrite)
     dem = open_dem(dem, chunk=computing.chunk, **reading.given())
     grid = Grid.of(dem)
-    names = resolve(variables, terrain.radii, grid)
+    method, names = for_terrain(method, variables, terrain.radii, grid)
     method.check(names, [])
-    _refuse_unused(names, grid, training, terrain)
+    _refuse_unused(names, training, terrain)
 
     with workspace(grid, computing, isinstance(dem.data, np.ndarray)) as work:
         elevation = work.ingest("elevation", dem.data, np.nan, rim=max(halo_of(names, grid), 3))
-        landslides = read_inventory(inventory, work.tiling, elevation, listing)
+        land = Blanked(elevation, Blank([], asked_area(dem)))
+        landslides = read_inventory(inventory, work.tiling, land, listing)
         require_enough(landslides.rows.size, "landslides", recipe.folds, landslides.describe())
         if "absence_distance" in listing.given() and (landslides.absences or training.by == "unit"):
             raise InputError(
@@ -156,12 +162,10 @@ def _variables(
     return list(method.default_variables) if given is None else given
 
 
-def _refuse_unused(
-    names: list[str], grid: Grid, training: TrainOptions, terrain: TerrainOptions
-) -> None:
+def _refuse_unused(names: list[str], training: TrainOptions, terrain: TerrainOptions) -> None:
     if terrain.radii and not any(name.endswith(f"_r{terrain.radii[0]}") for name in names):
         raise InputError("None of the variables takes its radius from --radii. Leave that out.")
-    reads = {layer for name in names for layer in Variable.named(name, grid).definition.reads}
+    reads = {layer for name in names for layer in definition_of(name).reads}
     if terrain.stream_area and training.by == "cell" and not reads & STREAM_LAYERS:
         raise InputError(
             "--stream-area serves --by unit and variables such as height_above_stream, and this "
@@ -188,7 +192,10 @@ def _cell_sample(
     rows, columns = np.concatenate([(landslides.rows, landslides.columns), absences], axis=1)
     table = values_at(work, predictors, rows, columns)
     table = table.assign(x=work.grid.x[columns], y=work.grid.y[rows])
-    return _sample(table, predictors, np.arange(rows.size) < count, weight)
+    prior = method.prior(work, predictors.elevation, rows, columns)
+    return _sample(
+        table, predictors, np.arange(rows.size) < count, absence_weight=weight, prior=prior
+    )
 
 
 def _unit_sample(
@@ -204,10 +211,8 @@ def _unit_sample(
     return _sample(table[kept], predictors, failed[kept])
 
 
-def _sample(
-    table: pd.DataFrame, predictors: Predictors, failed: np.ndarray, absence_weight: float = 1.0
-) -> Sample:
+def _sample(table: pd.DataFrame, predictors: Predictors, failed: np.ndarray, **more: Any) -> Sample:
     names, points = predictors.names, table[["x", "y"]].to_numpy()
     values = table[names].to_numpy().T
-    sample = Sample(names, values, failed, predictors.categories, points, absence_weight)
+    sample = Sample(names, values, failed, predictors.categories, points, **more)
     return sample.take(complete_rows(dict(zip(names, ~np.isfinite(values), strict=True)), failed))

@@ -44,10 +44,11 @@ def test_a_map_equals_the_model_on_the_terrain_variables(dem, models, run):
         assert run.units[f"susceptibility_{model.kind}"].max() == lazy.max()
 
 
-def test_spread_is_the_deviation_between_the_merged_forests(dem, models, run):
-    rows = lsscloud.terrain_variables(dem, models[0].variables).to_dataframe().dropna()
-    votes = np.array([tree.predict(models[0].encode(rows)) for tree in models[0].estimator])
-    spread = run.cube.spread_forest.values[dem.notnull()]
+def test_spread_is_the_deviation_between_the_merged_forests(dem):
+    paper = lsscloud.train(dem, landslides(dem), variables="woodard", **SMALL)
+    rows = lsscloud.terrain_variables(dem, paper.variables).to_dataframe().dropna()
+    votes = np.array([tree.predict(paper.encode(rows)) for tree in paper.estimator])
+    spread = lsscloud.map_susceptibility(dem, model=paper).cube.spread_forest.values[dem.notnull()]
     np.testing.assert_allclose(spread, votes.reshape(5, 4, -1).mean(1).std(0, ddof=1), atol=1e-6)
 
 

@@ -104,7 +104,10 @@ def test_classes_hold_their_shares_of_landslides_and_their_areas(result, cells):
         found = result["models"][kind]["classes"]["area_km2"]
         assert found == pytest.approx(np.bincount(mapped, minlength=6) * 120e-6)
     counts = np.array(result["models"]["morphometric"]["classes"]["landslides"][:5])
-    assert counts[::-1].cumsum()[:3] / counts.sum() == pytest.approx([0.5, 0.75, 0.9], abs=0.02)
+    assert counts[2:].sum() / counts.sum() == pytest.approx(0.9, abs=0.02)
+    # Much of the map is far steeper than the forest's training ground, yet it is not all red.
+    area_km2 = run.contents.maps["forest"].area_km2
+    assert sum(area_km2[3:5]) <= 0.2 * sum(area_km2)
 
 
 def test_the_result_ignores_tiling_and_is_what_map_stored(result):

@@ -57,7 +57,8 @@ def test_the_command_saves_a_skilful_model_and_its_samples(dem, files, tmp_path,
 
 
 def test_absences_come_from_mapped_ground_clear_of_landslides(dem, files):
-    model = lsscloud.train(dem, landslides(dem), mapped_area=files / "west.gpkg", **SMALL)
+    options = SMALL | {"mapped_area": files / "west.gpkg", "variables": "woodard"}
+    model = lsscloud.train(dem, landslides(dem), **options)
     stable, slid = (rows[["x", "y"]] for _, rows in model.samples.groupby("landslide"))
     assert len(stable) == 5 * len(slid)
     assert model.samples.x.max() < 500_600

@@ -7,6 +7,8 @@ import numpy as np
 
 from lsscloud.models.training.samples import Sample
 
+_LEAF_ROWS = 3
+
 
 def grow(
     sample: Sample,
@@ -29,3 +31,28 @@ def grow(
     )
     with config_context(assume_finite=True, skip_parameter_validation=True):
         return forest.fit(sample.values.T, sample.failed)
+
+
+def grow_extra_trees(
+    sample: Sample, trees: int, split_variables: int, drawn: int, rng: np.random.Generator
+) -> list[Any]:
+    """Extremely randomised trees (Geurts et al. 2006), each on its own `drawn` rows of each class.
+
+    A scikit-learn forest would give all its trees the same few absences, or unequal classes.
+    """
+    from sklearn import config_context
+    from sklearn.tree import ExtraTreeClassifier
+
+    table, classes = (
+        sample.values.T.copy(),
+        [np.flatnonzero(~sample.failed), np.flatnonzero(sample.failed)],
+    )
+    failed, state, grown = np.repeat([0, 1], drawn), np.random.RandomState(rng.integers(2**32)), []
+    with config_context(skip_parameter_validation=True):
+        for _ in range(trees):
+            rows = np.concatenate([rng.choice(own, drawn, replace=False) for own in classes])
+            tree = ExtraTreeClassifier(
+                max_features=split_variables, min_samples_leaf=_LEAF_ROWS, random_state=state
+            )
+            grown.append(tree.fit(table[rows], failed, check_input=False))
+    return grown

@@ -38,7 +38,7 @@ class Forest(Learner):
         "them that find it more like the landslides than like the other ground."
     )
     options = ("trees", "forests", "split_variables", "full_bootstrap")
-    default_variables = ("default",)
+    default_variables, scale = ("default",), "score"
 
     trees: Trees
     forests: int
@@ -87,6 +87,9 @@ class Forest(Learner):
         votes = self._counter.votes(values, self.forests)
         voters = np.r_[self.trees.count, _sizes(self.trees.count, self.forests)]
         return np.vstack([votes.sum(axis=0, dtype=votes.dtype), votes]) / voters[:, None]
+
+    def contributions(self, values: np.ndarray) -> tuple[float, np.ndarray]:
+        return self.trees.contributions(values)
 
     def settings(self, sample: Sample, recipe: ModelOptions) -> dict[str, Any]:
         return {

@@ -7,6 +7,9 @@ import numpy as np
 from lsscloud.kernels import forest
 from lsscloud.kernels.simd import aligned_zeros
 
+#: Rows that go down all the trees together.
+_EXPLAINED_ROWS = 256
+
 
 @dataclass(frozen=True)
 class Trees:
@@ -79,6 +82,32 @@ class Trees:
         """The tree of each node."""
         return np.repeat(np.arange(self.count, dtype=np.int32), np.diff(self.starts))
 
+    def contributions(self, values: np.ndarray) -> tuple[float, np.ndarray]:
+        """The share of votes as a base, and parts ``[variable, row]`` (Saabas 2014).
+
+        Each step down a tree changes the vote that the training rows there get on average, and the
+        change is put down to the variable of that split.
+        """
+        first, mass, parts = (
+            self.starts[self.tree],
+            self.weights.sum(axis=1),
+            np.zeros(values.shape),
+        )
+        children, expected = first + np.array([self.left, self.right]), self.votes.astype(float)
+        for nodes in reversed(_levels(self, self.tree)):
+            below = children[:, nodes := nodes[self.left[nodes] >= 0]]
+            expected[nodes] = (expected[below] * mass[below]).sum(axis=0) / mass[below].sum(axis=0)
+        for start in range(0, values.shape[1], _EXPLAINED_ROWS):
+            rows = np.arange(start, min(start + _EXPLAINED_ROWS, values.shape[1]))
+            rows, nodes = rows.repeat(self.count), np.tile(self.starts[:-1], rows.size)
+            while (going := self.left[nodes] >= 0).any():
+                rows, nodes = rows[going], nodes[going]
+                at = self.variable[nodes], rows
+                below = children[(values[at] > self.threshold[nodes]).astype(np.intp), nodes]
+                np.add.at(parts, at, expected[below] - expected[nodes])
+                nodes = below
+        return float(expected[self.starts[:-1]].mean()), parts / self.count
+
 
 def _rounded_down(thresholds: np.ndarray) -> np.ndarray:
     """The float32 thresholds that part float32 values exactly as the float64 ones do."""
@@ -144,6 +173,12 @@ class VoteCounter:
 
 def _breadth_first(trees: Trees, tree: np.ndarray) -> np.ndarray:
     """Every root and split, tree by tree and level by level."""
+    nodes = np.concatenate(_levels(trees, tree))
+    return nodes[np.argsort(tree[nodes], kind="stable")]
+
+
+def _levels(trees: Trees, tree: np.ndarray) -> list[np.ndarray]:
+    """The roots, then the splits at each depth."""
     levels = [trees.starts[:-1]]
     parents = levels[0][trees.left[levels[0]] >= 0]
     while parents.size:
@@ -151,5 +186,4 @@ def _breadth_first(trees: Trees, tree: np.ndarray) -> np.ndarray:
         children = np.stack([first + trees.left[parents], first + trees.right[parents]], 1).ravel()
         parents = children[trees.left[children] >= 0]
         levels.append(parents)
-    nodes = np.concatenate(levels)
-    return nodes[np.argsort(tree[nodes], kind="stable")]
+    return levels

@@ -55,6 +55,14 @@ class Applicability:
     def arrays(self) -> dict[str, np.ndarray]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
+    def rows(self) -> np.ndarray:
+        """The training rows that it keeps, ``[variable, row]``, in random order.
+
+        A variable that the scores do not rely on at all has its mean.
+        """
+        scales = np.where(self.scales > 0, self.scales, np.float32(np.inf))
+        return (self.reference / scales + self.centres).T
+
     def inside(self, values: np.ndarray) -> np.ndarray:
         """Whether each row of ``values[variable, row]`` is inside. One with a NaN is not."""
         order, leaves, boxes, width = self._index

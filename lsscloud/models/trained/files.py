@@ -1,7 +1,7 @@
 """Opening a saved model, and finding the one that made a run."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from glob import escape
@@ -13,9 +13,8 @@ from lsscloud.errors import InputError, LsscloudError
 from lsscloud.models.trained import archive
 from lsscloud.models.trained.model import TrainedModel
 from lsscloud.models.trained.remembered_layers import from_file
-
-#: By digest, the models that this process has mapped with: a file's location, or else the summary.
-_mapped: dict[str, str | dict[str, Any]] = {}
+from lsscloud.models.trained.training_landslides import DIGEST_ATTRIBUTE, mapped
+from lsscloud.storage.folders import private_folder
 
 
 def open_model(location: Any) -> TrainedModel:
@@ -56,23 +55,37 @@ def open_model(location: Any) -> TrainedModel:
     return model
 
 
-def note_mapped(model: TrainedModel) -> None:
-    """Let `find_summary` find this model for as long as the process lasts."""
-    path = model.location and os.path.abspath(model.location)
-    _mapped[model.digest] = path if path and os.path.isfile(path) else model.summary
+def find_model(
+    facts: Mapping[str, Any], folders: Sequence[Path] = (), given: Sequence[Any] = ()
+) -> TrainedModel | None:
+    """The model of which a run, or an array of scores, holds these `facts`.
 
-
-def find_summary(facts: Mapping[str, Any], folders: Sequence[Path]) -> dict[str, Any] | None:
-    """The whole summary of the model of which a run published these `facts`.
-
-    The model was mapped by this process, or its file lies in one of `folders` or just below.
+    It is one of those `given`, or this process mapped with it, or its file lies in one of `folders`
+    or just below.
     """
-    if isinstance(noted := _mapped.get(facts["digest"]), dict):
-        return noted
-    name = escape(PurePath(facts["file"]).name) if facts.get("file") else "*.model"
-    near = (path for way in (name, f"*/{name}") for folder in folders for path in folder.glob(way))
-    for location in chain([noted] if noted else [], near):
+    digest = digest_in(facts)
+    for source in chain(given, [mapped[digest]] if digest in mapped else [], _near(facts, folders)):
         with suppress(LsscloudError):
-            if (model := open_model(location)).digest == facts["digest"]:
-                return model.summary
+            if (model := open_model(source)).digest == digest:
+                return model
     return None
+
+
+def _near(facts: Mapping[str, Any], folders: Sequence[Path]) -> Iterator[Path]:
+    name = escape(PurePath(facts["file"]).name) if facts.get("file") else "*.model"
+    for folder in folders:
+        yield from chain(folder.glob(name), folder.glob(f"*/{name}"))
+    # Where pipelines keep theirs.
+    with suppress(LsscloudError):
+        yield from Path(private_folder("models").path).glob(name)
+
+
+def folders_near(*inputs: Any) -> list[Path]:
+    """Where a command on these inputs looks for files that a run names without their folder."""
+    beside = (Path(path).parent for path in inputs if isinstance(path, str | os.PathLike))
+    return [Path(), *beside]
+
+
+def digest_in(facts: Mapping[str, Any]) -> str | None:
+    """The digest of the trained model that `facts` are about; None if they are about no such."""
+    return facts["digest"] if "sample" in facts else facts.get(DIGEST_ATTRIBUTE)

@@ -6,7 +6,7 @@ import logging
 import math
 import os
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
@@ -16,13 +16,21 @@ import xxhash
 
 from lsscloud.errors import InputError, public_name
 from lsscloud.models.learner import Arrays, Learner
-from lsscloud.models.trained import archive, predicting, remembered_layers, training_landslides
+from lsscloud.models.reasons import Curve, Reasons
+from lsscloud.models.trained import (
+    archive,
+    explaining,
+    predicting,
+    remembered_layers,
+    training_landslides,
+)
 from lsscloud.models.trained.applicability import Applicability
 from lsscloud.models.trained.describing import as_html, as_text
-from lsscloud.models.trained.learners import LEARNERS
+from lsscloud.models.trained.learners import STORED
 from lsscloud.options.terrain import AncillaryOptions
 from lsscloud.storage.files import write_file
 from lsscloud.terrain.declarations import Declaration, as_options, declarations
+from lsscloud.terrain.predictors import halo_of
 from lsscloud.terrain.variables import is_built_in
 
 if TYPE_CHECKING:
@@ -97,6 +105,22 @@ class TrainedModel:
         """The rows of a table as `estimator` takes them, with categories turned into numbers."""
         return self.learner.design(np.array(predicting.columns_of(self, table), "f4")).T
 
+    def reasons(self, table: Any) -> Reasons:
+        """Each row's score as a base plus a signed contribution from each group of variables.
+
+        Examples
+        --------
+        >>> import lsscloud
+        >>> made_up = pd.DataFrame({"slope": range(40), "landslide": [0] * 20 + [1] * 20})
+        >>> lsscloud.fit(made_up, trees=20).reasons({"slope": [35]}).of_cell(0)[0]["group"]
+        'steepness'
+        """
+        return explaining.reasons(self, predicting.values_of(predicting.columns_of(self, table)))
+
+    def curves(self) -> list[Curve]:
+        """How the score responds to each variable, with a frequency ratio for each category."""
+        return explaining.curves(self)
+
     def assess(self, values: np.ndarray) -> np.ndarray:
         """Scores, applicability and spread, from encoded values by variable and row or cell."""
         rows, shape = values.reshape(len(values), -1), values.shape[1:]
@@ -121,6 +145,12 @@ class TrainedModel:
         document = self.summary | {"digest": self.digest, "layers": layers}
         write_file(location, archive.pack(document, self.arrays()))
 
+    def note_mapped(self) -> None:
+        """Let `evaluate` find its training landslides, for as long as this process lasts."""
+        path = self.location and os.path.abspath(self.location)
+        is_saved = path and os.path.isfile(path)
+        training_landslides.mapped[self.digest] = path if is_saved else replace(self, samples=None)
+
     def provenance(self) -> dict[str, Any]:
         """What a run publishes of the model, as JSON: no landslide's position, and no folder."""
         public = {
@@ -143,13 +173,11 @@ class TrainedModel:
     def restore(cls, summary: dict[str, Any], arrays: Arrays) -> Self:
         """The model with this `summary` and these `arrays`."""
         counts = [len(summary["categories"].get(name, ())) for name in summary["variables"]]
-        learner = LEARNERS[summary.get("learner", summary["kind"])].restore(arrays, counts)
+        learner = STORED[summary.get("learner", summary["kind"])].restore(arrays, counts)
         return cls(summary, learner, Applicability.restore(arrays, len(counts)))
 
     def halo(self, grid: "Grid") -> int:
         """The cells of elevation that its variables read around a tile."""
-        from lsscloud.terrain.predictors import halo_of
-
         return halo_of(self.variables, grid)
 
     def uses(self, layer: Declaration) -> bool:
@@ -176,6 +204,10 @@ class TrainedModel:
         self.check_cell_size(grid)
         self.ancillary(layers)
 
+    def suits(self, grid: "Grid") -> bool:
+        """Whether the grid has the cell size that it was trained at, which must be known."""
+        return np.allclose((grid.dx, grid.dy), self.summary["cell_size_m"], CELL_SIZE_TOLERANCE, 0)
+
     def check_cell_size(self, grid: "Grid") -> None:
         if (trained := self.summary["cell_size_m"]) is None:
             if not any(map(is_built_in, self.variables)):
@@ -188,7 +220,7 @@ class TrainedModel:
                     "metres at which the table's were measured, as in fit(table, cell_size=2)."
                 )
             log.warning("%s. Its scores hold only if that was %.4g m, as here.", unknown, grid.dx)
-        elif not np.allclose((grid.dx, grid.dy), trained, CELL_SIZE_TOLERANCE, 0):
+        elif not self.suits(grid):
             raise InputError(
                 f"The {self.kind} model was trained at a cell size of {_metres(*trained)}, but "
                 f"this grid's is {_metres(grid.dx, grid.dy)}, and terrain variables change with "

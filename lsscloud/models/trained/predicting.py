@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from lsscloud.errors import InputError
+from lsscloud.models.trained.training_landslides import DIGEST_ATTRIBUTE
 from lsscloud.models.training.samples import places_in
 from lsscloud.models.training.tables import NO_DATA, as_numbers
 from lsscloud.storage.tables import find_column, read_table
@@ -51,6 +52,14 @@ def columns_of(model: "TrainedModel", table: Any) -> list[np.ndarray]:
     ]
 
 
+def values_of(columns: Sequence[np.ndarray]) -> np.ndarray:
+    """Such columns as the ``values[variable, row]`` that a learner takes."""
+    with np.errstate(over="ignore"):
+        values = np.array(columns, np.float32)
+    values[values == NO_DATA] = np.nan
+    return values
+
+
 def _encoded(column: Any, known: Sequence[str]) -> np.ndarray:
     codes, labels = pd.factorize(column)
     return places_in(known, labels)[codes]
@@ -59,9 +68,7 @@ def _encoded(column: Any, known: Sequence[str]) -> np.ndarray:
 def _scores(model: "TrainedModel", columns: Sequence[np.ndarray]) -> np.ndarray:
     scores = np.empty(len(columns[0]))
     for start in range(0, scores.size, _BATCH):
-        with np.errstate(over="ignore"):
-            values = np.array([column[start : start + _BATCH] for column in columns], np.float32)
-        values[values == NO_DATA] = np.nan
+        values = values_of([column[start : start + _BATCH] for column in columns])
         scores[start : start + _BATCH] = model.learner.scores_where_known(values)[0]
     return scores
 
@@ -103,6 +110,8 @@ def _predict_dataset(model: "TrainedModel", dataset: "xr.Dataset") -> "xr.DataAr
     else:
         scores = _block_scores(model, labels, is_map, *arrays)
     attrs = {key: value for key, value in layers[0].attrs.items() if key == "grid_mapping"}
+    attrs[DIGEST_ATTRIBUTE] = model.digest
+    model.note_mapped()
     name = f"susceptibility_{model.kind}"
     return xr.DataArray(scores, layers[0].coords, layers[0].dims, name, attrs)
 

@@ -1,36 +1,33 @@
 """A trained model as a step of a map."""
 
+import math
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from lsscloud.errors import InputError, public_name
+from lsscloud.hydrology.routing import stream_threshold
 from lsscloud.layers.classes import ClassRule
-from lsscloud.layers.protocol import Product, Site
+from lsscloud.layers.protocol import Layer, Product, Site
 from lsscloud.models.protocol import Model
-from lsscloud.models.trained.files import open_model
+from lsscloud.models.reasons import Curve, Reasons
+from lsscloud.models.trained import scoring
+from lsscloud.models.trained.files import digest_in, find_model, open_model
 from lsscloud.models.trained.model import TrainedModel
+from lsscloud.models.trained.training_landslides import DIGEST_ATTRIBUTE
 from lsscloud.options.mapping import MapOptions
 from lsscloud.options.terrain import AncillaryOptions
 from lsscloud.terrain.declarations import declarations
-from lsscloud.terrain.variables import Variable, is_built_in
+from lsscloud.terrain.predictors import definition_of
+from lsscloud.terrain.variables import is_built_in
 from lsscloud.tiling.grid import Grid
+from lsscloud.tiling.rasters import Raster
 
-_ABOUT = {
-    "forest": (
-        "#008a63",
-        "Scores a cell by the share of a random forest’s trees that find it more like the training "
-        "landslides than like other ground.",
-    ),
-    "logistic": (
-        "#0072b2",
-        "Scores ground by a logistic regression of the training landslides on its terrain.",
-    ),
-    "slope_relief": (
-        "#b8599a",
-        "Scores a block of cells by the share of them that are steeper than a threshold, which "
-        "rises with the local relief.",
-    ),
-}
+#: A DEM whose cells are up to this many times the model's still shows the terrain that it knows.
+_MOST_REFINING = 1.25
 
 
 @dataclass(frozen=True)
@@ -44,17 +41,26 @@ class Trained(Model):
     def of(cls, source: Any, options: MapOptions, ancillary: AncillaryOptions) -> "Trained":
         return cls(open_model(source), options, ancillary)
 
+    @classmethod
+    def found(
+        cls, facts: Mapping[str, Any], folders: Sequence[Path], files: Sequence[Any] = ()
+    ) -> "Trained | None":
+        """The model of which a run holds these `facts`, if `find_model` can find it."""
+        model = find_model(facts, folders, files) if digest_in(facts) else None
+        return model and cls(model, MapOptions.parse({}), AncillaryOptions.parse({}))
+
     @property
     def kind(self) -> str:  # type: ignore[override]
         return self.model.kind
 
     @property
     def colour(self) -> str:  # type: ignore[override]
-        return _ABOUT[self.kind][0]
+        return self.model.learner.colour
 
     @property
     def description(self) -> str:  # type: ignore[override]
-        return f"{_ABOUT[self.kind][1]} It inherits whatever its inventory missed or favoured."
+        own = self.model.learner.description
+        return f"{own} It inherits whatever its inventory missed or favoured."
 
     @property
     def has_spread(self) -> bool:  # type: ignore[override]
@@ -63,8 +69,16 @@ class Trained(Model):
     @property
     def class_rule(self) -> ClassRule:  # type: ignore[override]
         breaks = self.model.summary["class_breaks"]
-        basis = "held-out landslides" if breaks["landslide_shares"] else "equal steps"
-        return ClassRule.fixed(breaks["scores"], basis)
+        if not breaks["landslide_shares"]:
+            return ClassRule.fixed(breaks["scores"], "equal steps")
+        own = tuple(breaks["scores"])
+        # The upper classes keep to their shares of the map, however steep all of it is.
+        return ClassRule("training landslides", lowest=own, highest=(*own[:2], 1, 1))
+
+    @property
+    def layers(self) -> Sequence[Layer]:
+        scores, *others = super().layers
+        return [replace(scores, attrs={DIGEST_ATTRIBUTE: self.model.digest}), *others]
 
     @property
     def ancillary(self) -> Collection[str]:
@@ -76,20 +90,63 @@ class Trained(Model):
 
     @property
     def settings(self) -> Any:
-        return self.model.digest
+        layers = declarations(self.model.ancillary(self.given))
+        return self.model.digest, [layer.provenance() for layer in layers]
+
+    def resolution(self, grid: Grid, dem: Mapping[str, Any]) -> float | None:
+        """The cell size to read a DEM at, given its own `grid` and its provenance."""
+        summary = self.model.summary
+        if summary["cell_size_m"] is None or self.model.suits(grid):
+            return None
+        size, trained_on = (
+            math.sqrt(math.prod(summary["cell_size_m"])),
+            summary["sources"].get("dem", {}),
+        )
+        is_the_same = dem["files"] and dem["source"] == trained_on.get("source")
+        was_resampled = is_the_same and "resolution" in trained_on["options"]
+        return size if was_resampled or grid.cell_area_m2 <= (_MOST_REFINING * size) ** 2 else None
 
     def needs(self, grid: Grid) -> Mapping[str, int]:
         self.model.check(grid, self.given)
-        built_in = filter(is_built_in, self.model.variables)
         needs = {"elevation": max(self.model.halo(grid), 1)}
-        if any(Variable.named(name, grid).definition.reads for name in built_in):
+        if any(definition_of(name).reads for name in filter(is_built_in, self.model.variables)):
             needs["flow"] = 0
-        return needs | ({"slope_unit": 0} if self.model.summary["by"] == "unit" else {})
+        if self.model.summary["by"] == "unit":
+            self._check_units(grid)
+            needs["slope_unit"] = 0
+        return needs
+
+    def _check_units(self, grid: Grid) -> None:
+        units, area = self.options.units, self.model.summary["stream_area_m2"]
+        if not (
+            isinstance(units, str)
+            and units.lower() == "catchments"
+            and stream_threshold(grid, area) == stream_threshold(grid, self.options.stream_area)
+        ):
+            remedy = f"give --stream-area {area:.10g}" if area else "--stream-area"
+            raise InputError(
+                f"The {self.label} was trained on the means of catchments, which differ for units "
+                f"of another kind or size. Leave out --units, and {remedy}."
+            )
 
     def produce(self, site: Site) -> Product:
-        from lsscloud.models.trained.scoring import score
-
+        self.model.note_mapped()
         flow, units = (site.needed.get(name) for name in ("flow", "slope_unit"))
-        rasters = score(self.model, site.work, site["elevation"], flow, units, self.given)  # type: ignore
-        names = [layer.name for layer in self.layers]
-        return Product(dict(zip(names, rasters.values(), strict=True)), self.model.provenance())
+        predictors = scoring.predictors_of(
+            self.model, site.work, site["elevation"], flow, self.given, self.name
+        )
+        out = {layer.name: site.raster(layer.name) for layer in self.layers}
+        scoring.score(self.model, site.work, predictors, units, list(out.values()))
+        location = self.model.location
+        return Product(out, self.model.provenance() | {"file": location and public_name(location)})
+
+    def reasons(
+        self, elevation: Raster, grid: Grid, rows: np.ndarray, columns: np.ndarray
+    ) -> Reasons | None:
+        """None for a model whose score is that of a whole slope unit."""
+        if self.model.summary["by"] == "unit":
+            return None
+        return scoring.reasons_at(self.model, elevation, grid, self.given, rows, columns)
+
+    def curves(self, grid: Grid) -> Sequence[Curve]:
+        return self.model.curves()

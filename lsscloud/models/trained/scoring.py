@@ -3,22 +3,25 @@
 import json
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache, partial
+from typing import Any
 
 import numpy as np
 
 from lsscloud.errors import InputError
 from lsscloud.hydrology.routing import Flow
-from lsscloud.models.trained.files import note_mapped
+from lsscloud.models.reasons import Reasons
+from lsscloud.models.trained.explaining import reasons
 from lsscloud.models.trained.model import TrainedModel
 from lsscloud.models.trained.unit_means import means_of, tile_sums
 from lsscloud.models.training.samples import recode
+from lsscloud.options.computing import ComputeOptions
 from lsscloud.options.terrain import AncillaryOptions
-from lsscloud.terrain.predictors import Predictors, prepare
+from lsscloud.terrain.predictors import Predictors, prepare, values_at
 from lsscloud.tiling import cluster
-from lsscloud.tiling.grid import Window
-from lsscloud.tiling.passes import Workspace
+from lsscloud.tiling.grid import Grid, Window
+from lsscloud.tiling.passes import Workspace, workspace
 from lsscloud.tiling.rasters import Raster, ScratchRaster
 from lsscloud.tiling.scratch import Scratch
 
@@ -28,28 +31,60 @@ SURFACES = ("susceptibility", "applicability", "spread")
 _fetching = threading.Lock()
 
 
-def score(
+def predictors_of(
     model: TrainedModel,
     work: Workspace,
     elevation: Raster,
     flow: Flow | None,
-    units: Raster,
-    layers: AncillaryOptions | None,
-) -> dict[str, Raster]:
-    """The model's float32 rasters by their names in the cube, NaN where it assesses nothing."""
-    note_mapped(model)
-    stream_area = model.summary["stream_area_m2"]
-    predictors = prepare(
-        work, elevation, model.variables, model.ancillary(layers), flow, stream_area, False
-    )
+    given: AncillaryOptions,
+    owner: str | None = None,
+) -> Predictors:
+    """The model's variables, from the layers that were `given` or that it remembers."""
+    layers, stream_area = model.ancillary(given), model.summary["stream_area_m2"]
+    predictors = prepare(work, elevation, model.variables, layers, flow, stream_area, False, owner)
     for name in set(predictors.categories) ^ set(model.categories):
         option = "--categories" if name in model.categories else "--continuous"
         raise InputError(
             f"The {model.kind} model was trained with {name} under {option}. Use that."
         )
+    return predictors
 
-    out = [work.raster(f"{surface}_{model.kind}", np.float32, np.nan) for surface in SURFACES]
-    name = f"score-{model.kind.replace('_', '-')}"
+
+def reasons_at(
+    model: TrainedModel,
+    elevation: Raster,
+    grid: Grid,
+    given: AncillaryOptions,
+    rows: np.ndarray,
+    columns: np.ndarray,
+) -> Reasons:
+    """The reasons for the scores of these cells. Those of a block are the mean of its cells'."""
+    side = model.learner.block
+    down, across = np.indices((side, side)).reshape(2, 1, -1)
+    rows, columns = (
+        (rows - rows % side)[:, None] + down,
+        (columns - columns % side)[:, None] + across,
+    )
+    with workspace(grid, ComputeOptions.parse({})) as work:
+        predictors = predictors_of(model, work, elevation, None, given)
+        values = values_at(work, predictors, rows.ravel(), columns.ravel()).to_numpy().T
+    found = reasons(model, recode(values, model.variables, predictors.categories, model.categories))
+    by_cell = {
+        group: np.ma.masked_invalid(parts.reshape(rows.shape)).mean(axis=1).filled(np.nan)
+        for group, parts in found.contributions.items()
+    }
+    return replace(found, contributions=by_cell)
+
+
+def score(
+    model: TrainedModel,
+    work: Workspace,
+    predictors: Predictors,
+    units: Any,
+    out: list[ScratchRaster],
+) -> None:
+    """Fill `out` with the first of the `SURFACES`, NaN where the model assesses nothing."""
+    name = f"compute-{out[0].name}"
     if model.summary["by"] == "unit":
         sums = tile_sums(work, predictors, units)
         means = means_of(work, predictors, sums)[model.variables]
@@ -61,7 +96,6 @@ def score(
         work.each_tile(name, partial(_paint_units, units, out), rows)
     else:
         work.each_tile(name, partial(_score_cells, _shared(model, work.scratch), predictors, out))
-    return {layer.name: layer for layer in (out if model.has_spread else out[:-1])}
 
 
 def _score_cells(
@@ -91,7 +125,7 @@ def _paint_units(
 
 
 def _write(out: list[ScratchRaster], tile: Window, surfaces: np.ndarray) -> None:
-    for layer, cells in zip(out, surfaces, strict=True):
+    for layer, cells in zip(out, surfaces, strict=False):
         layer.write(tile, cells)
 
 

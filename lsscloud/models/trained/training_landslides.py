@@ -11,7 +11,12 @@ import pyproj
 from lsscloud.tiling.grid import Grid
 
 KEY = "training_landslides"
+#: On an array of a model's scores, this names the model.
+DIGEST_ATTRIBUTE = "model_digest"
 _WORD_BYTES = 8
+
+#: By digest, the models that this process has mapped with: each one's file, or else itself.
+mapped: dict[str, Any] = {}
 
 
 def pack_points(points: np.ndarray, crs: str | None) -> dict[str, Any]:

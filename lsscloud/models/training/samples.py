@@ -27,6 +27,8 @@ class Sample:
     absence_weight: float = 1.0
     #: Of the `points`, where known.
     crs: str | None = None
+    #: The pretrained model's log-odds for each row, for a learner that starts from them.
+    prior: np.ndarray | None = None
 
     @property
     def landslides(self) -> int:
@@ -42,8 +44,22 @@ class Sample:
         return [len(self.categories.get(name, ())) for name in self.names]
 
     def take(self, rows: np.ndarray) -> "Sample":
-        points = None if self.points is None else self.points[rows]
-        return replace(self, values=self.values[:, rows], failed=self.failed[rows], points=points)
+        points, prior = (None if one is None else one[rows] for one in (self.points, self.prior))
+        values, failed = self.values[:, rows], self.failed[rows]
+        return replace(self, values=values, failed=failed, points=points, prior=prior)
+
+    def frequency_ratios(self, name: str, more: float = 0) -> np.ndarray:
+        """Each category's share of the landslides over its share of the absences.
+
+        With `more`, as if each had that many more landslides at the average rate.
+        """
+        codes, size = (
+            self.values[self.names.index(name)].astype(np.intp),
+            len(self.categories[name]),
+        )
+        slid, stable = (np.bincount(codes, side, size) for side in (self.failed, ~self.failed))
+        # Half an absence stands for a category that is too small for the draw to have met.
+        return (slid + more) / (np.maximum(stable, 0.5) * self.landslides / self.absences + more)
 
     def select(self, names: Sequence[str]) -> "Sample":
         values = self.values[[self.names.index(name) for name in names]]
