@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -10,6 +10,7 @@ import rasterio
 from rasterio.errors import RasterioError
 from rasterio.session import DummySession
 
+from lsscloud.dem.remote import Visit, is_fetched_whole
 from lsscloud.errors import SourceError
 from lsscloud.storage.fetching import (
     Access,
@@ -41,8 +42,6 @@ _TIFF_SETTINGS = _SETTINGS | {
     "GDAL_DISABLE_READDIR_ON_OPEN": "TRUE",
     "GDAL_GEOREF_SOURCES": "PAM,INTERNAL,TABFILE,WORLDFILE",
 }
-#: Their libraries open files themselves, past GDAL.
-_ON_DISK_ONLY = (".nc", ".nc4", ".h5")
 
 
 class CellsOnly(rasterio.DatasetReader):
@@ -71,15 +70,20 @@ class Dataset:
     def meet(self, urls: Iterable[str]) -> None:
         self.met |= {url: self._details(url) for url in urls if url not in self.met}
 
+    @property
+    def is_fetched_whole(self) -> bool:
+        return not is_local(self.url) and is_fetched_whole(self.url, self.met[self.url])
+
+    def fetch_whole(self) -> bool:
+        """Fetch a remote file whole from now on, and say whether that is a change."""
+        before = self.is_fetched_whole
+        self.met[self.url]["has_ranges"] = False
+        return self.is_fetched_whole != before
+
     def use(self, action: Callable[[Any], T], reader: type = rasterio.DatasetReader) -> T:
         """``action(dataset)``."""
-        if is_local(self.url) or suffix_of(self.url) in _ON_DISK_ONLY:
-            with ExitStack() as stack:
-                copy = self.access.local_copy(self.url)
-                path = self.url if is_local(self.url) else stack.enter_context(copy)
-                return self._use(action, reader, path)
-        from lsscloud.dem.remote import Visit
-
+        if is_local(self.url):
+            return self._use(action, reader, self.url)
         visit = Visit(self.url, self.access, self.met, self.key, self.has_sidecars)
         return visit.run(lambda path: self._use(action, reader, path))
 

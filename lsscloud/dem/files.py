@@ -51,6 +51,8 @@ class RasterFile(SourceRaster):
             if not opened.count and not any(dataset.variable) and opened.subdatasets:
                 dataset.variable = _variable(opened, name, variable)
                 return dataset.use(header)
+            if opened.transform.is_identity and dataset.fetch_whole():  # with its world file
+                return dataset.use(header)
             bands = _bands(opened, name, meaning)
             declared = opened.crs.to_wkt(version="WKT2_2019") if opened.crs else None
             is_complete = entry.item is not None or (declared and opened.driver == "GTiff")
@@ -180,11 +182,7 @@ def _require_whole(dataset: Any, name: str, size: int) -> None:
 
 
 def _block(opened: Any, dataset: Dataset, is_packed: bool) -> tuple[int, int]:
-    is_whole = is_packed or opened.driver in _SEQUENTIAL
-    if not is_local(dataset.url) and opened.driver != "VRT":
-        from lsscloud.dem.remote import has_ranges
-
-        is_whole |= not has_ranges(dataset.url, dataset.met[dataset.url])
+    is_whole = is_packed or opened.driver in _SEQUENTIAL or dataset.is_fetched_whole
     return (
         (_CELLS_IN_ONE_GO // opened.width + 1, opened.width) if is_whole else opened.block_shapes[0]
     )

@@ -1,5 +1,6 @@
 """Choosing the metric grid for a DEM."""
 
+import logging
 import math
 from dataclasses import replace
 
@@ -14,19 +15,32 @@ from lsscloud.errors import InputError
 from lsscloud.options.reading import DemOptions
 from lsscloud.tiling.grid import MAX_CELLS, Grid, Window
 
+log = logging.getLogger(__name__)
+
+#: A CRS that the user chose may be turned further, until north is no longer the top of the map.
+_MAX_CHOSEN_TURN_DEGREES = 45.0
+
 
 def choose_grid(
-    name: str, mosaics: list[Mosaic], area: Area | None, options: DemOptions, whole_area: bool
+    name: str,
+    mosaics: list[Mosaic],
+    area: Area | None,
+    options: DemOptions,
+    whole_area: bool,
+    was_chosen: bool = False,
 ) -> Grid:
-    """The first mosaic's own grid if it is true to scale, and else one that is.
+    """The first mosaic's own grid if it is true to scale and points north, and else one that is.
 
     The grid ends where the data do, unless the `whole_area` is wanted with or without data.
+    `was_chosen` says that the mosaic is a DEM that has been opened before.
     """
     extent = _Extent(name, mosaics, area, whole_area)
     own = extent.footprints[0]
     is_true = crs.is_for_measuring(own.wkt) and extent.scale_error(own.wkt) <= MAX_SCALE_ERROR
     if options.crs is None:
-        wkt = own.wkt if is_true else crs.fitting_crs(extent.in_degrees())
+        limit = _MAX_CHOSEN_TURN_DEGREES if was_chosen else crs.MAX_TURN_DEGREES
+        is_fit = is_true and extent.turn_degrees(own.wkt) <= limit
+        wkt = own.wkt if is_fit else crs.fitting_crs(extent.in_degrees())
     else:
         wkt = crs.horizontal(options.crs)[0]
         if not crs.crs_of(wkt).is_projected or extent.scale_error(wkt) > MAX_SCALE_ERROR:
@@ -35,6 +49,13 @@ def choose_grid(
                 f"{MAX_SCALE_ERROR:.0%} over this area, so slopes would be wrong. "
                 "Leave it out, or give a projected CRS that is made for the place."
             )
+        if (turn := extent.turn_degrees(wkt)) > _MAX_CHOSEN_TURN_DEGREES:
+            raise InputError(
+                f"The axes of --crs {crs.crs_of(wkt).name} do not point east and north here, so "
+                "aspect would be wrong and the map turned. Leave it out, or give another."
+            )
+        if turn > crs.MAX_TURN_DEGREES:
+            log.warning("North in --crs is %.0f° from true north here, and so is aspect.", turn)
 
     size = options.resolution or (own.cell_size if is_true else _true_cell_size(own))
     lattice = Affine(size, 0, 0, 0, -size, 0)
@@ -101,6 +122,9 @@ class _Extent:
 
     def scale_error(self, wkt: str) -> float:
         return crs.scale_error(wkt, self.in_crs(wkt))
+
+    def turn_degrees(self, wkt: str) -> float:
+        return crs.turn_degrees(wkt, self.in_crs(wkt))
 
 
 def _cells_in(footprint: Footprint, box: Box) -> Window | None:

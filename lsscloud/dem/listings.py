@@ -26,9 +26,8 @@ class Entry:
     crs: str | None = None
     #: Any of nodata, scale, offset and unit.
     band: dict[str, Any] = field(default_factory=dict)
-    #: The STAC item that lists the file, and the key of its asset.
+    #: The STAC item that lists the file.
     item: dict[str, Any] | None = None
-    asset: str = "data"
     #: The raster's name, where the file is an archive, and the text of its sidecars there.
     member: str | None = None
     beside: list[str] = field(default_factory=list)
@@ -64,7 +63,11 @@ def unpacked(entry: Entry, access: Access, pattern: str | None) -> list[Entry]:
             except (zipfile.BadZipFile, tarfile.TarError, EOFError):
                 raise SourceError(f"{entry.url} is truncated or damaged. Copy it again.") from None
             return [
-                replace(entry, member=name, beside=text_beside(name, archive.cat_file))
+                replace(
+                    entry,
+                    member=posixpath.normpath(name),
+                    beside=text_beside(name, archive.cat_file),
+                )
                 for name in names
                 if suffix_of(name) in RASTER_SUFFIXES
                 and (entry.item or fnmatch(posixpath.basename(name), pattern or "*"))

@@ -36,8 +36,8 @@ _INHERITED = ("source", "files", "file_count", "license", "license_url", "credit
 def open_dem(source: Any, *, chunk: int | None = None, **options: Any) -> xr.DataArray:
     """Open a DEM lazily, as metres on a grid whose distances are metres.
 
-    A projected DEM that is true to scale within 2% keeps its cells. Any other is assembled on its
-    own grid first, and then resampled once.
+    A projected DEM that is true to scale within 2%, and points north within 10°, keeps its cells.
+    Any other is assembled on its own grid first, and then resampled once.
 
     Parameters
     ----------
@@ -74,7 +74,7 @@ def open_dem(source: Any, *, chunk: int | None = None, **options: Any) -> xr.Dat
     area = Area.of(reading.aoi, reading.margin)
     meaning = Meaning(z_unit=reading.z_unit, source_crs=reading.source_crs, nodata=reading.nodata)
     found = find_source(source, meaning, reading.asset, area is not None)
-    rasters, mosaics, grid = _survey(found, area, reading)
+    rasters, mosaics, grid = _survey(found, area, reading, bool(earlier))
     resampler, mask = Resampler(mosaics, grid, "bilinear"), None
     if area is not None and area.shapes is not None:
         from lsscloud.tiling.burning import Burned
@@ -107,7 +107,7 @@ def require_unchanged(dem: xr.DataArray) -> None:
 
 
 def _survey(
-    source: Source, area: Area | None, reading: DemOptions
+    source: Source, area: Area | None, reading: DemOptions, was_chosen: bool
 ) -> tuple[list[SourceRaster], list[Mosaic], Grid]:
     """Find the rasters, and the grid that they call for."""
     advice = source.stac.catalog.advice if source.stac else ""
@@ -124,7 +124,7 @@ def _survey(
     in_degrees = [p.footprint.bounds for p in rasters if crs.crs_of(p.footprint.wkt).is_geographic]
     around = area.box if area else crs.union_on_globe(in_degrees) if in_degrees else None
     mosaics = group(rasters, around, np.float32)
-    grid = choose_grid(source.name, mosaics, area, reading, is_searched)
+    grid = choose_grid(source.name, mosaics, area, reading, is_searched, was_chosen)
     if area is not None and is_searched:
         if area.shapes is None:
             # The grid is turned against the meridians, so its corners reach further tiles.

@@ -1,4 +1,4 @@
-"""Coordinate systems: which of them are true to scale, and which to use where none is."""
+"""Coordinate systems: which are true to scale and point north, and which to use where none is."""
 
 import math
 from functools import lru_cache
@@ -13,6 +13,8 @@ from lsscloud.errors import InputError
 Box = tuple[float, float, float, float]
 
 MAX_SCALE_ERROR = 0.02
+#: Aspect is measured from the grid's north, which may be this far from true north at its centre.
+MAX_TURN_DEGREES = 10.0
 DEGREES = "EPSG:4326"
 
 # UTM is what other tools expect, so it stays the choice well outside its own zone.
@@ -104,6 +106,26 @@ def scale_error(text: str, box: Box) -> float:
     return max(1 - least, most - 1)
 
 
+def turn_degrees(text: str, box: Box) -> float:
+    """How far a CRS's x and y point from east and north, at the centre of `box`; 180 if mirrored.
+
+    Around a pole no grid has a north, so there it is 0.
+    """
+    x, y, step = (box[0] + box[2]) / 2, (box[1] + box[3]) / 2, 10.0
+    longitudes, latitudes = transformer(text, DEGREES).transform([x, x, x + step], [y, y + step, y])
+    (up, right), *_ = (
+        crs_of(DEGREES)
+        .get_geod()
+        .inv(  # type: ignore[union-attr]
+            [longitudes[0]] * 2, [latitudes[0]] * 2, longitudes[1:], latitudes[1:]
+        )
+    )
+    if (right - up) % 360 > 180:
+        return 180.0
+    pole = transformer(DEGREES, text).transform(0, math.copysign(90, latitudes[0]))
+    return 0.0 if overlap(box, (*pole, *pole)) else abs(up)
+
+
 def is_for_measuring(text: str) -> bool:
     """Whether a CRS is projected, and not the Web Mercator of map tiles."""
     crs = crs_of(text)
@@ -118,7 +140,10 @@ def fitting_crs(box: Box) -> str:
     longitude, latitude = ((west + east) / 2 + 180) % 360 - 180, (south + north) / 2
     zone = int((longitude + 180) // 6) + 1 if -80 <= latitude <= 84 else 61
     utm = crs_of(f"EPSG:{(32600 if latitude >= 0 else 32700) + zone}").to_wkt()
-    errors = {utm: scale_error(utm, convert_box(box, DEGREES, utm))}
+    in_utm = convert_box(box, DEGREES, utm)
+    # The polar zone points north only along one meridian.
+    is_turned = zone == 61 and turn_degrees(utm, in_utm) > MAX_TURN_DEGREES
+    errors = {utm: math.inf if is_turned else scale_error(utm, in_utm)}
     if errors[utm] > _UTM_SCALE_ERROR and north - south < 90:
         conic = f"lcc +lat_1={latitude:.2f}" if abs(latitude) > 0.1 else "merc"
         for method in (conic, "tmerc", "stere"):

@@ -28,7 +28,7 @@ T = TypeVar("T")
 Met = dict[str, dict[str, Any] | None]
 
 _PAGE, _LARGEST_REQUEST, _KEPT_BYTES = 2**14, 2**22, 2**27
-#: GDAL would read these in a great many small steps.
+#: GDAL would read these in a great many small steps, and some not through an opener at all.
 _FETCHED_WHOLE = {*RASTER_SUFFIXES, *ARCHIVE_SUFFIXES} - {".tif", ".tiff"}
 _ANCHOR = (
     b'<VRTDataset rasterXSize="1" rasterYSize="1"><GeoTransform>0,2,0,0,0,2</GeoTransform>'
@@ -38,10 +38,10 @@ _visit: ContextVar["Visit"] = ContextVar("visit")
 _lock = threading.Lock()
 
 
-def has_ranges(url: str, info: dict[str, Any]) -> bool:
-    """Whether a file is fetched in parts."""
-    is_able = info.get("size") and info.get("has_ranges", True)
-    return bool(is_able) and suffix_of(url) not in _FETCHED_WHOLE
+def is_fetched_whole(url: str, info: Any) -> bool:
+    """Whether GDAL is given a copy. A VRT never is, as its members lie beside it."""
+    has_ranges = info.get("size") and info.get("has_ranges", True)
+    return suffix_of(url) != ".vrt" and (not has_ranges or suffix_of(url) in _FETCHED_WHOLE)
 
 
 class Visit:
@@ -56,6 +56,9 @@ class Visit:
 
     def run(self, action: Callable[[str], T]) -> T:
         """``action(path)``, with a path at which GDAL finds the file."""
+        if is_fetched_whole(self.url, self.met[self.url]):
+            with self.access.local_copy(self.url, self.whole) as path:
+                return action(path)
         with _lock:
             anchor, context = _registered()
         context, path = context.copy(), self.url.removesuffix(self._query)[len(self._origin) :]
@@ -112,7 +115,8 @@ class _File(io.RawIOBase):
 
     def __init__(self, visit: Visit, url: str, info: dict[str, Any]) -> None:
         self.visit, self.url, self.position = visit, url, 0
-        self.data = None if has_ranges(url, info) else visit.guarded(lambda: visit.whole(url))
+        is_whole = is_fetched_whole(url, info) or suffix_of(url) == ".vrt"
+        self.data = visit.guarded(lambda: visit.whole(url)) if is_whole else None
         self.size = len(self.data) if self.data is not None else info.get("size") or 0
 
     def seek(self, offset: int, whence: int = 0) -> int:

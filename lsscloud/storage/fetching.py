@@ -23,7 +23,6 @@ from lsscloud.storage.formats import sidecars_of
 T = TypeVar("T")
 
 _AT_ONCE = 16
-REQUESTS = ThreadPoolExecutor(_AT_ONCE)
 _STAMPS = ("ETag", "etag", "mtime", "Last-Modified", "LastModified", "last_modified", "created")
 #: botocore reads AWS_PROFILE even where it signs nothing, unless it is given these.
 _NO_PROFILE = {"session_vars": {"profile": (None, None, None, None)}}
@@ -135,7 +134,7 @@ class Access:
             raise
 
     @contextmanager
-    def local_copy(self, url: str) -> Iterator[str]:
+    def local_copy(self, url: str, read: Callable[[str], bytes] | None = None) -> Iterator[str]:
         """The path of a file on this machine, with the sidecar files that its format needs."""
         if is_local(url):
             self.info(url)
@@ -146,7 +145,7 @@ class Access:
                 Path(folder, posixpath.basename(each.partition("?")[0]))
                 for each in (url, *sidecars_of(url))
             )
-            copy.write_bytes(self.read(url))
+            copy.write_bytes((read or self.read)(url))
             for sidecar, other in zip(sidecars_of(url), others, strict=True):
                 with suppress(Missing, Forbidden):
                     other.write_bytes(self.read(sidecar))
@@ -156,11 +155,6 @@ class Access:
 def stamp_of(info: dict[str, Any]) -> str | None:
     """From fsspec's details of a file, the ETag or date that changes when the file does."""
     return next((str(info[name]) for name in _STAMPS if info.get(name)), None)
-
-
-def retrying(url: str, action: Callable[[], T]) -> T:
-    with reading(url):
-        return action()
 
 
 @contextmanager

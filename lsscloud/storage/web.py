@@ -79,7 +79,9 @@ class _Adapter(HTTPAdapter):
         """The pool's context verifies, so no connection need load the certificates again."""
 
     def send(self, request: Any, stream: bool = False, timeout: Any = None, **options: Any) -> Any:  # type: ignore[override]
-        retry = RETRY
+        retry, proxies = RETRY, (options.get("proxies") or {}).items()
+        # requests would take the host in host:port for a scheme.
+        options["proxies"] = {use: at if "://" in at else f"http://{at}" for use, at in proxies}
         while True:
             answer = super().send(request, True, timeout or _SECONDS_TO_CONNECT_AND_READ, **options)
             try:
