@@ -6,6 +6,7 @@ from pydantic import Field, model_validator
 
 from lsscloud.options.base import CommaSeparated, Options
 from lsscloud.options.reading import Crs
+from lsscloud.options.water import WaterOptions
 
 MAX_TREES = 20_000
 Names = Annotated[list[str], CommaSeparated]
@@ -56,6 +57,6 @@ class TableOptions(Options):
     """Metres of the cells on which the table's terrain variables were measured. A map needs it."""
 
 
-class TrainOptions(Options):
+class TrainOptions(WaterOptions):
     by: Literal["cell", "unit"] = "cell"
     """Whether a logistic model works on cells, or on the means of slope units."""

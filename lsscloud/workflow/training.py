@@ -11,10 +11,12 @@ import pandas as pd
 
 from lsscloud.dem.areas import asked_area
 from lsscloud.dem.opening import open_dem
+from lsscloud.dem.water import find_waters, was_resampled
 from lsscloud.errors import InputError
 from lsscloud.hydrology.routing import route
 from lsscloud.hydrology.units import catchments
 from lsscloud.inventory.landslides import Inventory, read_inventory
+from lsscloud.kernels.shores import HALO
 from lsscloud.models.learner import Learner
 from lsscloud.models.trained import archive
 from lsscloud.models.trained.learners import for_terrain, learner_for
@@ -41,9 +43,9 @@ from lsscloud.terrain.predictors import (
     prepare,
     values_at,
 )
-from lsscloud.tiling.grid import Grid
+from lsscloud.tiling.grid import Grid, Window
 from lsscloud.tiling.passes import Workspace, workspace
-from lsscloud.tiling.rasters import Raster
+from lsscloud.tiling.rasters import Derived, Raster
 from lsscloud.tiling.streaming import sample as cells_of
 from lsscloud.workflow.fitting import build, source_name
 
@@ -110,24 +112,27 @@ def train(
     _refuse_unused(names, training, terrain)
 
     with workspace(grid, computing, isinstance(dem.data, np.ndarray)) as work:
-        elevation = work.ingest("elevation", dem.data, np.nan, rim=max(halo_of(names, grid), 3))
-        land = Blanked(elevation, Blank([], asked_area(dem)))
+        heights = work.ingest("elevation", dem.data, np.nan, rim=max(halo_of(names, grid), HALO, 3))
+        waters = find_waters(work, heights, training.water, was_resampled(dem))
+        elevation, land = waters.elevation, Blanked(waters.land, Blank([], asked_area(dem)))
         landslides = read_inventory(inventory, work.tiling, land, listing)
         require_enough(landslides.rows.size, "landslides", recipe.folds, landslides.describe())
         if "absence_distance" in listing.given() and (landslides.absences or training.by == "unit"):
             raise InputError(
                 "--absence-distance is for absences that are drawn, and none are. Leave it out."
             )
-        flow = None
-        if training.by == "unit":
-            flow = route(work, elevation, stream_area_m2=terrain.stream_area, keep_filled=False)
+        flow, area = None, terrain.stream_area
+        if training.by == "unit" or any(definition_of(name).reads for name in names):
+            flow = route(
+                work, elevation, water=waters.kinds, stream_area_m2=area, keep_filled=False
+            )
         # Slope always comes along, as the yardstick.
-        predictors = prepare(work, elevation, [*names, "slope"], layers, flow, terrain.stream_area)
+        predictors = prepare(work, elevation, [*names, "slope"], layers, flow, area)
         used = [name for name in predictors.names if name != "slope" or name in names]
-        if flow is None:
+        if flow is None or training.by == "cell":
             sample = _cell_sample(work, predictors, landslides, method, recipe)
         else:
-            sample = _unit_sample(work, predictors, landslides, catchments(work, flow))
+            sample = _unit_sample(work, predictors, landslides, land, catchments(work, flow))
 
         ground = {
             "cell_size_m": [grid.dx, grid.dy],
@@ -199,10 +204,14 @@ def _cell_sample(
 
 
 def _unit_sample(
-    work: Workspace, predictors: Predictors, landslides: Inventory, units: Raster
+    work: Workspace, predictors: Predictors, landslides: Inventory, land: Raster, units: Raster
 ) -> Sample:
     """The units that hold a landslide, and those without that are mostly mapped ground."""
-    table = unit_means(work, predictors, units, landslides.ground.clipped)
+
+    def mapped(tile: Window) -> Raster:
+        return Blanked(landslides.ground.clipped(tile), Derived(np.isnan, land), False)
+
+    table = unit_means(work, predictors, units, mapped)
     failed = table.index.isin(cells_of(work.tiling, units, landslides.rows, landslides.columns))
     kept = failed | (2 * table["marked"] > table["cells"]).to_numpy()
     advice = "A smaller --stream-area makes more units."

@@ -30,7 +30,7 @@ from lsscloud.models.trained.learners import STORED
 from lsscloud.options.terrain import AncillaryOptions
 from lsscloud.storage.files import write_file
 from lsscloud.terrain.declarations import Declaration, as_options, declarations
-from lsscloud.terrain.predictors import halo_of
+from lsscloud.terrain.predictors import definition_of, halo_of
 from lsscloud.terrain.variables import is_built_in
 
 if TYPE_CHECKING:
@@ -131,6 +131,15 @@ class TrainedModel:
         return np.stack([scores[0], inside.reshape(shape), spread(scores)])
 
     @property
+    def is_format_1(self) -> bool:
+        """Such a model knew flow only on the filled surface, and its table no cell size."""
+        return "learner" not in self.summary
+
+    @property
+    def reads_flow(self) -> bool:
+        return any(definition_of(name).reads for name in filter(is_built_in, self.variables))
+
+    @property
     def has_spread(self) -> bool:
         """A single forest, or a curve that the user gave, has no members to differ."""
         return len(self.learner.scores(np.empty((len(self.variables), 0), np.float32))) > 2
@@ -213,8 +222,7 @@ class TrainedModel:
             if not any(map(is_built_in, self.variables)):
                 return
             unknown = f"The {self.kind} model's table did not state a cell size"
-            # A file of format 1 had no way to, and maps as it always did.
-            if "learner" in self.summary:
+            if not self.is_format_1:
                 raise InputError(
                     f"{unknown}, and terrain variables change with it. Fit it again with the "
                     "metres at which the table's were measured, as in fit(table, cell_size=2)."

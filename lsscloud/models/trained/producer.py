@@ -21,7 +21,6 @@ from lsscloud.models.trained.training_landslides import DIGEST_ATTRIBUTE
 from lsscloud.options.mapping import MapOptions
 from lsscloud.options.terrain import AncillaryOptions
 from lsscloud.terrain.declarations import declarations
-from lsscloud.terrain.predictors import definition_of
 from lsscloud.terrain.variables import is_built_in
 from lsscloud.tiling.grid import Grid
 from lsscloud.tiling.rasters import Raster
@@ -68,12 +67,7 @@ class Trained(Model):
 
     @property
     def class_rule(self) -> ClassRule:  # type: ignore[override]
-        breaks = self.model.summary["class_breaks"]
-        if not breaks["landslide_shares"]:
-            return ClassRule.fixed(breaks["scores"], "equal steps")
-        own = tuple(breaks["scores"])
-        # The upper classes keep to their shares of the map, however steep all of it is.
-        return ClassRule("training landslides", lowest=own, highest=(*own[:2], 1, 1))
+        return class_rule(self.model.summary["class_breaks"])
 
     @property
     def layers(self) -> Sequence[Layer]:
@@ -109,8 +103,8 @@ class Trained(Model):
     def needs(self, grid: Grid) -> Mapping[str, int]:
         self.model.check(grid, self.given)
         needs = {"elevation": max(self.model.halo(grid), 1)}
-        if any(definition_of(name).reads for name in filter(is_built_in, self.model.variables)):
-            needs["flow"] = 0
+        if self.model.reads_flow:
+            needs["filled_flow" if self.model.is_format_1 else "flow"] = 0
         if self.model.summary["by"] == "unit":
             self._check_units(grid)
             needs["slope_unit"] = 0
@@ -131,7 +125,10 @@ class Trained(Model):
 
     def produce(self, site: Site) -> Product:
         self.model.note_mapped()
-        flow, units = (site.needed.get(name) for name in ("flow", "slope_unit"))
+        flow, units = (
+            site.needed.get("flow", site.needed.get("filled_flow")),
+            site.needed.get("slope_unit"),
+        )
         predictors = scoring.predictors_of(
             self.model, site.work, site["elevation"], flow, self.given, self.name
         )
@@ -150,3 +147,11 @@ class Trained(Model):
 
     def curves(self, grid: Grid) -> Sequence[Curve]:
         return self.model.curves()
+
+
+def class_rule(breaks: Mapping[str, Any]) -> ClassRule:
+    """A learner's breaks. The upper classes keep to their shares of a map, however steep it is."""
+    own = tuple(breaks["scores"])
+    if not breaks["landslide_shares"]:
+        return ClassRule.fixed(own, "equal steps")
+    return ClassRule("training landslides", lowest=own, highest=(*own[:2], 1, 1))

@@ -9,8 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from lsscloud.dem.water import find_waters
 from lsscloud.errors import InputError
-from lsscloud.hydrology.routing import Flow
+from lsscloud.hydrology.routing import Flow, route
 from lsscloud.models.reasons import Reasons
 from lsscloud.models.trained.explaining import reasons
 from lsscloud.models.trained.model import TrainedModel
@@ -66,7 +67,13 @@ def reasons_at(
         (columns - columns % side)[:, None] + across,
     )
     with workspace(grid, ComputeOptions.parse({})) as work:
-        predictors = predictors_of(model, work, elevation, None, given)
+        flow = None
+        if model.reads_flow:
+            water = None if model.is_format_1 else find_waters(work, elevation).kinds
+            flow = route(
+                work, elevation, water=water, on_filled=model.is_format_1, keep_filled=False
+            )
+        predictors = predictors_of(model, work, elevation, flow, given)
         values = values_at(work, predictors, rows.ravel(), columns.ravel()).to_numpy().T
     found = reasons(model, recode(values, model.variables, predictors.categories, model.categories))
     by_cell = {
