@@ -51,6 +51,8 @@ def command(
     if first:
         weight = f" times {options['weight']}" if options.get("weight") else ""
         lines += ["", f"Most exposed, by {ranked_by}{weight}:", *_aligned(first)]
+    if any(row["share_not_assessed"] > 0.5 for row in first):
+        lines.append("Ground that was not assessed counts as high, and is most of some of these.")
     if unranked := int(table["rank"].isna().sum()):
         cause = (
             "were not assessed, or have no weight" if "weight" in options else "were not assessed"

@@ -53,9 +53,9 @@ def summarize_shapes(
         for name, own in contents.maps.items()
     }
     others = [layer for layer in contents.layers.values() if layer.by_unit and not layer.role]
-    totals, whole = _totals(
-        shapes, [*sources.values(), *(_Source(rasters[layer.name]) for layer in others)], tiling
-    )
+    covers = contents.with_role("cover")
+    plain = [_Source(rasters[layer.name]) for layer in others + covers]
+    totals, whole = _totals(shapes, [*sources.values(), *plain], tiling)
     weights = totals[..., coverage.FIRST_CLASS : coverage.FIRST_SUM]
     sums, assessed = totals[..., coverage.FIRST_SUM :], weights[..., :NOT_ASSESSED].sum(axis=2)
     weights[..., NOT_ASSESSED] = whole - assessed
@@ -81,7 +81,10 @@ def summarize_shapes(
 
     ranking = ranking_map(contents)
     at = list(sources).index(ranking.name)
-    exposure = mean_exposure(shares[at], sums[at] / whole[:, None], ranking.breaks)
+    # Water is known to be no ground at all, so a lake does not count against its shore.
+    covered = sums[len(sums) - len(covers) :].sum(axis=(0, 2))
+    weights[at, :, NOT_ASSESSED] = np.maximum(weights[at, :, NOT_ASSESSED] - covered, 0)
+    exposure = mean_exposure(weights[at], sums[at], ranking.breaks)
     high_share = np.where(assessed[at] > 0, shares[at, :, HIGH:NOT_ASSESSED].sum(axis=1), np.nan)
     return Summary(columns, exposure, high_share)
 
