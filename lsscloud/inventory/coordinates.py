@@ -101,7 +101,7 @@ def _has_angles(column: pd.Series) -> bool:
 
 
 def _angles(column: pd.Series, sides: str, what: str) -> np.ndarray:
-    values = np.array([_degrees(str(cell), sides) for cell in column], float)
+    values = np.array([degrees_of(str(cell), sides) for cell in column], float)
     if not (unread := np.isnan(values) & column.notna().to_numpy()).any():
         return values
     if not _has_angles(column[unread]):
@@ -114,7 +114,7 @@ def _angles(column: pd.Series, sides: str, what: str) -> np.ndarray:
     )
 
 
-def _degrees(text: str, sides: str) -> float:
+def degrees_of(text: str, sides: str) -> float:
     """NaN unless `text` has just one reading as an angle toward one of the two `sides`."""
     # In 46d28m30s, the s is for seconds and not for south.
     found = _ANGLE.fullmatch(re.sub(r"(m\s*[\d.,]+)s", r"\1", text.strip()).upper())

@@ -14,8 +14,10 @@ from shapely.ops import substring
 
 import lsscloud
 from lsscloud.cli import main
+from lsscloud.layers.protocol import Layer, Producer, Product
 from lsscloud.products.sections import cut_lines
-from tests.runs import GRID, MAPPED, landslides, layer, made_up_run, points
+from lsscloud.tiling.rasters import ArrayRaster
+from tests.runs import DEM, GRID, MAPPED, landslides, layer, made_up_run, points
 from tests.terrains import as_dem
 from tests.test_docs import examples, follow
 
@@ -108,6 +110,23 @@ def test_a_village_counts_by_its_people_and_not_by_its_area():
     assert lsscloud.summarize(OFFICIAL, villages)["rank"].tolist() == [1, 1, 4, 1]
     weighted = lsscloud.summarize(OFFICIAL, villages, weight="people")
     assert weighted["rank"].tolist() == [2, 2, 1, pd.NA]
+
+
+class Pond(Producer):
+    name = "pond"
+    layers = (Layer("pond", "made-up water", "uint8", 0, role="cover"),)
+
+    def produce(self, site):
+        cells = (np.indices(GRID.shape)[1] < 40).astype("uint8")
+        return Product({"pond": ArrayRaster(cells, 0)})
+
+
+def test_water_is_neither_exposed_nor_unknown():
+    run = lsscloud.map_susceptibility(DEM[:100] / 50, model="slope", layers=[Pond()])
+    shore, over_water = (road(20, first, 50).buffer(6, cap_style="flat") for first in (40, 5))
+    found = lsscloud.summarize(run, layer([shore, over_water]))
+    assert found["slope_share_not_assessed"][1] == pytest.approx(35 / 45)
+    assert 0 < found["exposure"][0] == found["exposure"][1] < 1 / 81
 
 
 @pytest.mark.parametrize(
