@@ -1,6 +1,6 @@
 """The variables of the pretrained model, cell by cell, and the sum of its terms.
 
-Model files hold coefficients for these variables, so no formula or constant here may change.
+A run is explained from its recorded coefficients and these formulas, so they must not change.
 """
 
 import math
@@ -8,6 +8,8 @@ import math
 import numpy as np
 
 from lsscloud.kernels.compiling import inline, kernel
+
+Real = float | np.float32
 
 #: The planes whose weighted sums give every mean. All but `WEIGHT` are multiplied by it.
 BENDING, WEIGHT, SLOPE, HEIGHT = range(4)
@@ -21,7 +23,7 @@ _ZERO, _HALF, _ONE = np.float32(0), np.float32(0.5), np.float32(1)
 
 
 @inline
-def _pair(ahead: float, behind: float, centre: float, weight: float) -> tuple[float, float]:
+def _pair(ahead: float, behind: float, centre: float, weight: float) -> tuple[Real, Real]:
     """The weighted second difference across a cell, and its weight: none if a side is missing."""
     excess = (ahead - centre) + (behind - centre)
     return (weight * excess, weight) if excess == excess else (_ZERO, _ZERO)
@@ -67,7 +69,7 @@ def _weigh(values: np.ndarray, weights: np.ndarray, out: np.ndarray) -> None:
 
 
 @inline
-def _relief(height: float, mean_slope: float) -> float:
+def _relief(height: float, mean_slope: float) -> Real:
     """The mean of the drops around a cell that stands `height` over the mean, both in radii.
 
     Unlike the drop to the lowest cell, it is smooth and draws no outline of its window.

@@ -122,8 +122,3 @@ def class_of_units(cells: np.ndarray) -> np.ndarray:
     index = (4 * reaching[:, 1:] >= np.maximum(assessed, 1)).sum(axis=1)
     unknown = (index < NAMES.index("moderate")) & (cells[:, NOT_ASSESSED] > assessed[:, 0])
     return np.where(unknown, NOT_ASSESSED, index).astype(np.uint8) + 1
-
-
-def trained_breaks(provenance: Any) -> list[float] | None:
-    """The breaks that a model brings with it."""
-    return (provenance.get("class_breaks") or {}).get("scores")

@@ -66,6 +66,10 @@ class Model(Producer):
         spread = Layer(f"spread_{self.name}", about, units="1", by_unit="mean")
         return [score, *[applicability] * self.has_applicability, *[spread] * self.has_spread]
 
+    def resolution(self, grid: Grid, dem: Mapping[str, Any]) -> float | None:
+        """The cell size at which to read a DEM of this grid and provenance, if not its own."""
+        return None
+
     def reasons(
         self, elevation: Raster, grid: Grid, rows: np.ndarray, columns: np.ndarray
     ) -> Reasons | None:

@@ -146,7 +146,7 @@ def test_no_read_is_much_wider_than_a_block_or_passes_the_halo(cell_m):
     assert all(window.overlap(tile.grown(Terrain.halo(grid))) == window for window in reads)
 
 
-def test_the_variables_have_the_bits_that_stored_models_were_fitted_to():
+def test_the_variables_have_the_bits_that_published_runs_rest_on():
     digest = xxhash.xxh3_64()
     for dx, dy in CELL_SIZES:
         terrain = terrain_of(hills(min(dx, dy)), dx, dy)

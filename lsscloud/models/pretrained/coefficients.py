@@ -1,6 +1,6 @@
 """The fitted numbers of the pretrained model, and the log-odds that they give.
 
-They are plain data, so that a model which builds on them can keep its own copy.
+They are plain data, so that a run can record those that made it.
 """
 
 import math

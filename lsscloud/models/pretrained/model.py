@@ -34,11 +34,11 @@ class Pretrained(Model):
         "learned from 14 public inventories. It knows nothing of geology, rain or land use."
     )
     record = (
-        "On 14 inventories, each left out of its fit, its mean AUC was 0.66 against 0.65 for slope "
-        "alone. It did best on fine cells, and was little better than chance after one earthquake."
+        "On 14 inventories, each left out of its fit, its mean AUC was 0.664, against 0.646 for "
+        "slope alone. It gained most on fine cells, and was near chance after a great earthquake."
     )
     gain_elsewhere = 0.018
-    # Real ground scores 0.1 at about 4°, 0.2 at 9°, 0.35 at 18° and 0.5 at 26°.
+    # Real ground scores 0.1 at about 3°, 0.2 at 8°, 0.35 at 17° and 0.5 at 25°.
     class_rule = ClassRule(
         "area",
         lowest=(0.1, 0.2, 0.35, 0.5),

@@ -1,6 +1,6 @@
 """The variables of the pretrained model. Each depends only on the ground within about 1 km.
 
-Model files hold coefficients for these variables, so their meanings must never change.
+A run is explained from its recorded coefficients, so a variable must keep its meaning.
 """
 
 import math
