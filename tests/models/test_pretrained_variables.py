@@ -160,3 +160,9 @@ def test_the_edge_of_a_fine_dem_is_not_taken_for_rough_ground(west):
     found = dict(zip(NAMES, terrain.read(terrain.grid.window), strict=True))
     assert found["hollow"].max() < 0.01
     assert found["roughness_ratio"].max() < 1.3
+
+
+def test_a_stored_terrain_keeps_the_ground_around_the_tiles_of_its_pass():
+    terrain, tile = terrain_of(hills(5, 300), 5), Window(0, 0, 64, 64)
+    work = Workspace(Tiling(terrain.grid, 64), MemoryScratch()).only([tile])
+    np.testing.assert_array_equal(terrain.stored(work, "averaged").read(tile), terrain.read(tile))

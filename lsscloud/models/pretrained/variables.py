@@ -54,9 +54,7 @@ _CLOSE_CELLS, _SLOPE_M = 2.75, 5.0
 #: of a part would lie off the node, and so draw a rough rim along every edge.
 _LEAST_COVER = 0.95
 #: A sliver too thin for any node counts as an even slope: each variable, and its gain a degree.
-_EVEN_SLOPE = np.array([[0, 0, 0, 0, 0, 0, 1, 0.5], [1, 1, *[0.0025] * 3, 0, 0, 0]], "f4")[
-    ..., None
-]
+_EVEN_SLOPE = np.array([[0, 1], [0, 1], *[[0, 0.0025]] * 3, [0, 0], [1, 0], [0.5, 0]], np.float32)
 #: The most cells along a side that are read at once, and the cells worked on at once, in cache.
 _BLOCK, _STRIP_CELLS = 1024, 2**16
 
@@ -96,8 +94,9 @@ class Terrain:
         if lattice.steps == (1, 1):
             return self
         tiling = Tiling(lattice.grid, max(work.tiling.chunk // max(lattice.steps), 32))
-        near_land = (tiling.touching(lattice.nodes_for(tile)) for tile in work.tiling.tiles)
-        coarse = replace(work, tiling=tiling.only(chain.from_iterable(near_land)))
+        halo = self.halo(lattice.grid)
+        near = (tiling.touching(lattice.nodes_for(tile).grown(halo)) for tile in work.tiling.tiles)
+        coarse = replace(work, tiling=tiling.only(set(chain.from_iterable(near))))
         raster = coarse.raster(name, np.float32, np.nan)
         coarse.each_tile(name, partial(_copy, _Averaged(self.elevation, lattice), raster))
         return replace(self, averaged=raster)
@@ -146,10 +145,10 @@ class Terrain:
         slopes = _with_cover(slope)
         for strip in _in_cache(block):
             planes = lattice.spread(coarse, nodes, strip)
-            planes[1:] /= np.maximum(planes[0], np.finfo(np.float32).tiny)
+            planes[1:] = _ratio(planes[1:], planes[0])
             alone = planes[0] == 0
             planes[0] = _ratio(*bell.sums(slopes, extent, strip))
-            planes[:, alone] = _EVEN_SLOPE[0] + _EVEN_SLOPE[1] * planes[0, alone]
+            planes[:, alone] = _EVEN_SLOPE[:, :1] + _EVEN_SLOPE[:, 1:] * planes[0, alone]
             yield strip, _on_land(planes, slope[strip.within(extent)])
 
 
@@ -167,9 +166,7 @@ class _Averaged:
             extent = self.lattice.cells_of(nodes).grown(bell.halo)
             planes = _with_cover(self.elevation.read(extent))
             total, cover = self.lattice.gather(planes, extent, nodes, bell)
-            out[nodes.within(window)] = np.where(
-                cover >= _LEAST_COVER, _ratio(total, cover), np.nan
-            )
+            np.divide(total, cover, out=out[nodes.within(window)], where=cover >= _LEAST_COVER)
         return out
 
 
