@@ -7,8 +7,10 @@ from importlib import import_module
 from benchmarks.timing import Row
 
 AREAS = {
+    "scheduling": "Batches and priorities on a cluster",
     "mapping": "The main job",
     "shapes": "The main job on other shapes of input",
+    "islands": "Time against the land, in a wide box",
     "interfaces": "Start-up, and the main job through each way in",
     "routing": "Flow routing",
     "terrain": "Terrain variables and distances",

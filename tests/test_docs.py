@@ -132,7 +132,8 @@ def test_the_pipeline_page_runs_from_cron_and_a_stranger_reads_it(nepal, web):
     Path("pipeline.toml").write_text(
         text.replace("s3://your-bucket/susceptibility", str(published))
     )
-    cron, reader, cluster = (code for _, code in examples("docs/operations.md"))
+    cron, cluster = (code for _, code in examples("docs/operations.md"))
+    reader = next(code for _, code in examples("docs/publishing.md") if "pystac" in code)
     command = re.search(r"lsscloud run .*--json", cron)[0].replace("/etc/lsscloud/", "")
     follow([("sh", f"{command} --logs text")])
     names = follow([("python", reader.replace("https://maps.example.org", f"{web.url}/maps"))])

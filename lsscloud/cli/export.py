@@ -5,6 +5,7 @@ from typing import Annotated
 from lsscloud.cli.printing import Json, Overwrite, flat, given, report
 from lsscloud.errors import redact
 from lsscloud.options.computing import ComputeOptions
+from lsscloud.options.exporting import ExportOptions
 
 
 def command(
@@ -12,11 +13,12 @@ def command(
     out: str,
     /,
     *,
+    choices: Annotated[ExportOptions | None, flat("Zones and the sheet")] = None,
     computing: Annotated[ComputeOptions | None, flat("Computing")] = None,
     overwrite: Overwrite = False,
     json: Json = False,
 ) -> None:
-    """Write a run for desktop GIS: COGs, a GeoPackage of slope units, and QGIS styles.
+    """Write a run as COGs, GeoPackages of zones and slope units, QGIS styles and a map sheet.
 
     Parameters
     ----------
@@ -27,5 +29,7 @@ def command(
     """
     from lsscloud.workflow.exporting import export
 
-    files = [redact(file) for file in export(run, out, overwrite=overwrite, **given(computing))]
+    files = [
+        redact(file) for file in export(run, out, overwrite=overwrite, **given(choices, computing))
+    ]
     report({"files": files}, "\n".join(files), json)

@@ -10,6 +10,8 @@ from lsscloud.options.mapping import MapOptions
 from lsscloud.options.reading import DemOptions
 from lsscloud.options.terrain import AncillaryOptions
 
+_WORTH_SAYING = 0.001
+
 
 def command(
     dem: str,
@@ -43,6 +45,8 @@ def command(
 
 def report_run(run: Any, start: float, as_json: bool) -> None:
     """Print the closing summary of a run that began at `start`."""
+    from lsscloud.products.verdict import verdict_of
+
     summary, seconds = run.summary, time.perf_counter() - start
     height, width = summary["shape"]
     lines = [
@@ -55,10 +59,10 @@ def report_run(run: Any, start: float, as_json: bool) -> None:
             f"  {name}: {summary['assessed_fraction'][name]:.0%} of the land assessed, "
             f"{sum(scored.area_km2[3:5]):,.1f} km² high or very high"
         )
-        if outside := summary["outside_applicability"].get(name):
+        if (outside := summary["outside_applicability"].get(name, 0)) >= _WORTH_SAYING:
             lines[-1] += f"; {outside:.1%} is unlike its training ground and cannot be trusted"
     for name, share in summary["cautions"].items():
-        if share:
+        if share >= _WORTH_SAYING:
             lines.append(f"  {name}: no score can be trusted on {share:.1%} of the land")
-    lines += [f"Run:    {run.url}", f"Report: {run.url}/report.html"]
+    lines += [verdict_of(run.item).headline, f"Run:    {run.url}", f"Report: {run.url}/report.html"]
     report({"run": run.url, "seconds": round(seconds, 2), **summary}, "\n".join(lines), as_json)

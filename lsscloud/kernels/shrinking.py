@@ -19,3 +19,23 @@ def shrink(cells: np.ndarray, out: np.ndarray) -> None:
                     total += value if value == value else np.float32(0)
                     count += np.float32(value == value)
             out[row, column] = total / count
+
+
+@kernel
+def block_maxima(cells: np.ndarray, step: int, top: int, left: int, out: np.ndarray) -> None:
+    """The highest byte in each block of `step` a side.
+
+    The first of `cells` lies `top` rows and `left` columns into the first block.
+    """
+    height, width = cells.shape
+    line = np.empty(width, np.uint8)
+    for row in range(out.shape[0]):
+        line[:] = 0
+        for inner in range(max(row * step - top, 0), min((row + 1) * step - top, height)):
+            for column in range(width):
+                line[column] = max(line[column], cells[inner, column])
+        for column in range(out.shape[1]):
+            highest = np.uint8(0)
+            for at in range(max(column * step - left, 0), min((column + 1) * step - left, width)):
+                highest = max(highest, line[np.uintp(at)])
+            out[row, column] = highest

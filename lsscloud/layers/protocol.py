@@ -105,6 +105,8 @@ class Product:
     facts: Mapping[str, Any] = field(default_factory=dict)
     #: Folders in scratch, besides those of `ScratchRaster`, that are freed with the values.
     scratch: Sequence[str] = ()
+    #: The only tiles that hold land, if it has found that out. No other is mapped.
+    tiles: Sequence[Window] | None = None
 
 
 class Producer(ABC):
@@ -118,6 +120,8 @@ class Producer(ABC):
     gives: tuple[str, ...] = ()
     #: The options of `map` that it obeys. One that no running producer obeys is refused.
     obeys: tuple[str, ...] = ()
+    #: Its rasters hold their fill on nodata and on the sea, so its passes may skip tiles of those.
+    on_land = False
 
     @property
     def label(self) -> str:

@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from lsscloud.errors import InputError
@@ -37,6 +38,17 @@ def open_models(options: MapOptions, ancillary: AncillaryOptions) -> list[Model]
     for kind in (kind for kind in built_in if built_in.count(kind) > 1):
         raise InputError(f"The {kind} model is given twice, and would be the same. Give it once.")
     return models
+
+
+def model_of(
+    facts: Mapping[str, Any], folders: Sequence[Path], files: Sequence[Any]
+) -> Model | None:
+    """The model of which a run recorded these `facts`, if it is built in or its file is found."""
+    if facts["kind"] in BUILT_IN:
+        return BUILT_IN[facts["kind"]](MapOptions()).restored(facts)
+    from lsscloud.models.trained.producer import Trained
+
+    return Trained.found(facts, folders, files) if "digest" in facts else None
 
 
 def split_name(given: Any) -> tuple[str | None, Any]:

@@ -1,6 +1,7 @@
 """A map before any cell is computed: its inputs opened and checked, and its fingerprint."""
 
 import json
+import logging
 from collections.abc import Collection
 from dataclasses import astuple, dataclass
 from functools import cached_property
@@ -8,7 +9,7 @@ from typing import Any
 
 import xarray as xr
 
-from lsscloud.dem.elevation import Elevation
+from lsscloud.dem.elevation import ground
 from lsscloud.dem.opening import open_dem
 from lsscloud.errors import InputError
 from lsscloud.hydrology.producers import hydrology
@@ -27,6 +28,8 @@ from lsscloud.publish.run_folder import READS
 from lsscloud.storage.identity import Inputs
 from lsscloud.terrain.declarations import declarations
 from lsscloud.tiling.grid import Grid
+
+log = logging.getLogger(__name__)
 
 GROUPS = DemOptions, MapOptions, AncillaryOptions, InventoryOptions, ComputeOptions
 #: The options of `MapOptions` that are about the run, and not about one of its producers.
@@ -53,8 +56,8 @@ class Plan:
         """
         reading, options, ancillary, landslides, computing = split_options(given, *GROUPS)
         models = open_models(options, ancillary)
-        dem = open_dem(source, chunk=computing.chunk, **reading.given())
-        offered = [*models, Elevation(dem.data), *hydrology(options), *_own_producers(options)]
+        dem = _open_dem(source, reading, computing.chunk, models)
+        offered = [*models, *ground(dem, options), *hydrology(options), *_own_producers(options)]
         schedule = Schedule.of(offered, Grid.of(dem), READS)
         producers = [producer for producer in offered if producer.name in schedule.needs]
         plan = cls(dem, reading, options, ancillary, landslides, computing, producers, schedule)
@@ -123,6 +126,19 @@ class Plan:
                     f"No model of this map was trained with the {layer.what}. Leave it out, or "
                     "give it under the name that it had in training."
                 )
+
+
+def _open_dem(
+    source: Any, reading: DemOptions, chunk: int | None, models: list[Model]
+) -> xr.DataArray:
+    """The DEM, at the cell size that a model asks for unless the user gave one."""
+    dem = open_dem(source, chunk=chunk, **reading.given())
+    about = json.loads(dem.attrs["provenance"])
+    sizes = (model.resolution(Grid.of(dem), about) for model in models)
+    if reading.resolution is None and (size := next(filter(None, sizes), None)):
+        log.info("Reading the DEM at %.4g m, the cell size of its trained model.", size)
+        return open_dem(source, chunk=chunk, **reading.given() | {"resolution": size})
+    return dem
 
 
 def _changed(options: Options) -> list[str]:

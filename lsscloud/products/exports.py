@@ -1,7 +1,9 @@
 """A run in the formats of desktop GIS: COGs, a GeoPackage, and their QGIS styles."""
 
-from collections.abc import Iterable
-from itertools import chain, pairwise
+import shutil
+import tempfile
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -22,7 +24,7 @@ _BLOCK, _CACHE_MEGABYTES = 512, 256
 
 
 def write_cog(
-    path: Path, layer: Layer, raster: Raster, tiling: Tiling, tags: dict[str, str]
+    layer: Layer, raster: Raster, tiling: Tiling, tags: dict[str, str], path: Path
 ) -> None:
     """Write a cloud-optimised GeoTIFF. Its overviews average quantities, and sample codes."""
     averaged = np.isnan(layer.fill) and layer.role in (None, "score")
@@ -71,64 +73,64 @@ def write_cog(
                     overview.read(1, window=block)
 
 
-def write_geopackage(path: Path, batches: Iterable[pa.Table], wkt: str) -> None:
-    """Write the slope-unit table as it streams by."""
-    tables = (table.drop_columns("bbox").replace_schema_metadata() for table in batches)
-    first = next(tables)
-    parts = (part for table in chain([first], tables) for part in table.to_batches())
-    pyogrio.write_arrow(
-        pa.RecordBatchReader.from_batches(first.schema, parts),
-        path,
-        layer=path.stem,
-        driver="GPKG",
-        geometry_name="geometry",
-        geometry_type="MultiPolygon",
-        crs=wkt,
-        # GDAL before 3.7 warns of the later version.
-        dataset_options={"VERSION": "1.3"},
-    )
+def write_geopackage(path: Path, layers: Mapping[str, Iterable[pa.Table]], wkt: str) -> None:
+    """Write layers of polygons as they stream by."""
+    # pyogrio would take a "!" in the user's folder for the end of an archive's name.
+    with tempfile.TemporaryDirectory() as folder:
+        for name, batches in layers.items():
+            tables = (table.replace_schema_metadata() for table in batches)
+            first = next(tables)
+            parts = (part for table in chain([first], tables) for part in table.to_batches())
+            pyogrio.write_arrow(
+                pa.RecordBatchReader.from_batches(first.schema, parts),
+                Path(folder, path.name),
+                layer=name,
+                driver="GPKG",
+                geometry_name="geometry",
+                geometry_type="MultiPolygon",
+                crs=wkt,
+                # GDAL before 3.7 warns of the later version.
+                dataset_options={"VERSION": "1.3"},
+            )
+        shutil.move(Path(folder, path.name), path)
 
 
-def style_of(layer: Layer) -> str | None:
+def style_of(layer: Layer, breaks: Sequence[float] = ()) -> str | None:
     """The QGIS style of an exported raster, if it has one."""
     entries: list[tuple[float, str, int, str]]
     if layer.legend:
         entries = [(key.value, key.colour, 255, key.label) for key in layer.legend]
     elif layer.role == "score":
-        stops = np.linspace(0, 1, len(legend.SCORE_COLOURS))
-        entries = [(v, c, 255, f"{v:g}") for v, c in zip(stops, legend.SCORE_COLOURS, strict=True)]
+        # The same classes as everywhere else. QGIS gives each its upper end.
+        tops = [float(np.nextafter(np.float32(limit), -1)) for limit in breaks] + [1.0]
+        steps = zip(tops, legend.CLASS_COLOURS, NAMES, strict=False)
+        entries = [(top, colour, 255, label.capitalize()) for top, colour, label in steps]
     elif layer.role == "classes":
         classes = enumerate(zip(legend.CLASS_COLOURS, NAMES, strict=True), 1)
         entries = [(code, colour, 255, label.capitalize()) for code, (colour, label) in classes]
     elif layer.role == "applicability":
-        entries = [(0, "#20242a", 190, "Unlike the training ground"), (1, "#ffffff", 0, "Like it")]
+        entries = [(0, legend.INK, 190, legend.UNFAMILIAR), (1, "#ffffff", 0, "Like it")]
     else:
         return None
     is_score = layer.role == "score"
-    is_ramp = is_score or (layer.role is None and np.dtype(layer.dtype).kind == "f")
+    is_ramp = layer.role is None and np.dtype(layer.dtype).kind == "f"
     return render(
         "raster.qml",
         entries=entries,
         highest=entries[-1][0],
-        ramp="INTERPOLATED" if is_ramp else "EXACT",
+        ramp="DISCRETE" if is_score else "INTERPOLATED" if is_ramp else "EXACT",
         # Left clear, ground that was not assessed would look like the safest of all.
         nodata=_rgba(legend.NOT_ASSESSED_COLOUR) if is_score else None,
     )
 
 
-def unit_style(column: str) -> str:
-    """The QGIS style that shades slope units by a score."""
-    steps = [round(float(edge), 3) for edge in np.linspace(0, 1, len(legend.SCORE_COLOURS) + 1)]
+def class_style(column: str) -> str:
+    """The QGIS style that shades polygons by a column of class codes."""
     rules = [
-        (
-            f'"{column}" >= {low}' + f' AND "{column}" < {high}' * (high < 1),
-            _rgba(colour),
-            f"{low:g} – {high:g}",
-        )
-        for (low, high), colour in zip(pairwise(steps), legend.SCORE_COLOURS, strict=True)
+        (f'"{column}" = {code}', _rgba(colour), name.capitalize())
+        for code, (colour, name) in enumerate(zip(legend.CLASS_COLOURS, NAMES, strict=True), 1)
     ]
-    rules.append(("ELSE", _rgba(legend.NOT_ASSESSED_COLOUR), NAMES[-1].capitalize()))
-    return render("units.qml", rules=rules)
+    return render("polygons.qml", rules=rules)
 
 
 def _channels(colour: str) -> tuple[int, ...]:

@@ -1,4 +1,4 @@
-"""``quicklook.png``: each model's scores over a hillshade, with a legend and a scale.
+"""``quicklook.png``: the classes of each scored map over a hillshade, with a legend and a scale.
 
 It is drawn with Pillow, since importing and running matplotlib would take longer than mapping a
 small area does.
@@ -13,16 +13,24 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from PIL import Image, ImageChops, ImageColor, ImageDraw, ImageFont
+from PIL import Image, ImageDraw, ImageFont
 
-from lsscloud.products.legend import NOT_ASSESSED_COLOUR, SCORE_COLOURS
-from lsscloud.publish.contents import Contents, ScoredMap
-from lsscloud.publish.overview import Overview, hillshade
+from lsscloud.products import legend
+from lsscloud.products.pictures import (
+    as_length,
+    hillshade,
+    north_angle,
+    paint,
+    pattern,
+    round_below,
+)
+from lsscloud.publish.coarsening import blocks_of, of_severity, takes_worst, worst
+from lsscloud.publish.contents import Contents
+from lsscloud.publish.overview import Overview
 
-_RAMP = [ImageColor.getrgb(colour) for colour in SCORE_COLOURS]
-_NOT_ASSESSED, _NO_LAND = ImageColor.getrgb(NOT_ASSESSED_COLOUR), (255, 255, 255)
-_INK, _FAINT = (30, 34, 40), (98, 104, 112)
-_MAP_PIXELS, _LEAST_WIDTH, _MARGIN, _HEADER, _FOOTER, _CAPTION = 1100, 860, 28, 84, 124, 30
+_FAINT = "#626870"
+_PAGE_PIXELS, _LEAST_WIDTH, _MARGIN, _HEADER, _CAPTION, _LINE = 1800, 860, 28, 84, 30, 24
+_TALLEST = 1100
 
 
 def matplotlib_data(name: str) -> Path:
@@ -33,112 +41,95 @@ def matplotlib_data(name: str) -> Path:
 
 def draw_quicklook(item: Mapping[str, Any], overview: Overview) -> bytes:
     """The PNG file of the run with this STAC item."""
-    maps = list(Contents.of(item).maps.values())
-    title, subtitle, credit = _captions(item["properties"])
-    across, grid = min(len(maps), 2), overview.grid
-    width_m, height_m = grid.width * grid.dx, grid.height * grid.dy
-    per_metre = _MAP_PIXELS / math.sqrt(across) / max(width_m, height_m)
+    contents, grid = Contents.of(item), overview.grid
+    maps, (width_m, height_m) = (
+        contents.maps.values(),
+        (grid.width * grid.dx, grid.height * grid.dy),
+    )
+    across = 2 if len(maps) == 4 else min(len(maps), 3)
+    per_metre = min(min(_PAGE_PIXELS / across, _TALLEST) / width_m, _TALLEST / height_m)
     size = max(round(width_m * per_metre), 2), max(round(height_m * per_metre), 2)
-    width = max(across * (size[0] + _MARGIN) + _MARGIN, _LEAST_WIDTH)
-    bottom = _HEADER + math.ceil(len(maps) / across) * (size[1] + _CAPTION)
-    page = Image.new("RGB", (width, bottom + _FOOTER), "white")
-    pen = ImageDraw.Draw(page)
-    _write(pen, (_MARGIN, 20), title, 26, _INK, width - 2 * _MARGIN)
-    _write(pen, (_MARGIN, 56), subtitle, 15, _FAINT, width - 2 * _MARGIN)
+    step = math.ceil(max(grid.width / size[0], grid.height / size[1]))
+    layers = _pooled(contents, overview, step)
+    # Whole blocks reach a little past the grid's edge.
+    per_metre = size[0] / (-(-grid.width // step) * step * grid.dx)
+    shade = hillshade(overview.layers["elevation"], grid)[::step, ::step]
 
-    shade = Image.fromarray(hillshade(overview)).resize(size, Image.Resampling.BICUBIC)
-    # Shadows stay pale, so that they do not pass for high scores.
-    light = np.minimum(178 + np.asarray(shade, np.uint16) * 2 // 5, 255)
+    width = max(across * (size[0] + _MARGIN) + _MARGIN, _LEAST_WIDTH)
+    bottom = _HEADER + math.ceil(len(maps) / across) * (size[1] + _CAPTION) + 18
+    page = Image.new("RGB", (width, bottom + 5 * _LINE), "white")
+    pen, room = ImageDraw.Draw(page), width - 2 * _MARGIN
+    title, subtitle, credit = _captions(item["properties"], step * overview.stride)
+    _write(pen, (_MARGIN, 20), title, 26, room=room)
+    _write(pen, (_MARGIN, 56), subtitle, 15, _FAINT, room)
     for number, scored in enumerate(maps):
         left = (width - across * (size[0] + _MARGIN) + _MARGIN) // 2
         left += number % across * (size[0] + _MARGIN)
         top = _HEADER + number // across * (size[1] + _CAPTION) + _CAPTION
-        _write(pen, (left, top - 22), scored.label.capitalize(), 15, _INK)
-        page.paste(_panel(overview, scored, light), (left, top))
+        _write(pen, (left, top - 22), scored.label.capitalize(), 15)
+        picture = paint(contents, scored, layers, shade, size)
+        page.paste(picture, (left, top), picture)
         pen.rectangle((left - 1, top - 1, left + size[0], top + size[1]), outline=_FAINT)
 
-    hatched = any(scored.applicability for scored in maps)
-    _legend(page, bottom + 18, hatched)
-    _scale_bar(pen, width - _MARGIN, bottom + 40, per_metre)
-    _write(pen, (_MARGIN, bottom + _FOOTER - 28), credit, 12, _FAINT, width - 2 * _MARGIN)
-    file = io.BytesIO()
-    page.save(file, "PNG", compress_level=2)
+    _legend(page, bottom, legend.entries(contents, *maps))
+    west, south, east, north = grid.bounds
+    turn = north_angle(grid, (west + east) / 2, (south + north) / 2)
+    _scale_and_north(pen, width - _MARGIN, bottom + 10, per_metre, turn)
+    _write(pen, (_MARGIN, bottom + 4 * _LINE - 8), credit, 12, _FAINT, room)
+    page.save(file := io.BytesIO(), "PNG", compress_level=1)
     return file.getvalue()
 
 
-def _captions(properties: Mapping[str, Any]) -> tuple[str, str, str]:
+def _pooled(contents: Contents, overview: Overview, step: int) -> dict[str, np.ndarray]:
+    window, pooled = overview.grid.window, {}
+    for layer in filter(takes_worst, contents.layers.values()):
+        severities = worst(layer, overview.layers[layer.name], window, step)
+        shape = blocks_of(window, step).shape
+        pooled[layer.name] = of_severity(layer, np.broadcast_to(severities, shape))
+    return pooled
+
+
+def _captions(properties: Mapping[str, Any], stride: int) -> tuple[str, str, str]:
     summary, credit = properties["lsscloud:summary"], properties["lsscloud:dem"].get("credit")
     (height, width), (dx, dy) = summary["shape"], summary["cell_size_m"]
     cells = " × ".join(dict.fromkeys(f"{size:.3g}" for size in (dx, dy)))
     extent = " × ".join(f"{m / 1000:,.1f}" for m in (width * dx, height * dy))
+    coarse = f" · the highest class in each {stride * max(dx, dy):,.0f} m" * (stride > 1)
     return (
         properties["title"],
-        f"{extent} km in cells of {cells} m · {summary['crs']}",
-        f"Elevation: {credit}. " * bool(credit) + "Made with lsscloud.",
+        f"{extent} km in cells of {cells} m · {summary['crs']}{coarse}",
+        "Classes rank ground, and are not yearly probabilities. Not assessed is not safe. "
+        + f"Elevation: {credit}. " * bool(credit)
+        + "Made with lsscloud.",
     )
 
 
-def _colours(steps: int) -> np.ndarray:
-    stops, scores = np.linspace(0, 1, len(_RAMP)), np.linspace(0, 1, steps)
-    channels = [np.interp(scores, stops, channel) for channel in zip(*_RAMP, strict=True)]
-    return np.column_stack(channels).round().astype(np.uint8)
+def _legend(page: Image.Image, top: int, entries: list[legend.Entry]) -> None:
+    pen, left = ImageDraw.Draw(page), _MARGIN
+    for first in range(0, len(entries), 3):
+        column = entries[first : first + 3]
+        for line, entry in enumerate(column):
+            upper = top + line * _LINE
+            pen.rectangle((left, upper, left + 25, upper + 17), entry.colour, _FAINT)
+            if entry.pattern:
+                mask = Image.fromarray(pattern(entry.pattern, (16, 24)))
+                page.paste(legend.INK, (left + 1, upper + 1), mask)
+            _write(pen, (left + 33, upper + 1), entry.label, 13)
+        left += 56 + round(max(pen.textlength(entry.label, _font(13)) for entry in column))
 
 
-def _panel(overview: Overview, scored: ScoredMap, light: np.ndarray) -> Image.Image:
-    size, no_land = light.shape[::-1], overview.layers[scored.classes] == 0
-    # Averaging calms the speckle of a map that shrinks; one that grows keeps its cells sharp.
-    method = Image.Resampling.HAMMING if size[0] < no_land.shape[1] else Image.Resampling.NEAREST
-
-    def fitted(mask: np.ndarray) -> np.ndarray:
-        return np.asarray(Image.fromarray(mask).resize(size))
-
-    index = np.fmin(overview.layers[scored.scores] * 253 + 0.5, 254).astype(np.uint8)  # NaN: 254
-    colours = Image.fromarray(index + no_land)
-    colours.putpalette(
-        np.vstack([_colours(254), _NOT_ASSESSED, _NO_LAND]).astype(np.uint8).tobytes()
-    )
-    light = np.where(fitted(no_land), 255, light)
-    if (applicable := overview.layers.get(scored.applicability or "")) is not None:
-        light = np.where(fitted(applicable == 0) & _stripes(light.shape), light // 3, light)
-    shade = Image.fromarray(light.astype(np.uint8)).convert("RGB")
-    return ImageChops.multiply(colours.convert("RGB").resize(size, method), shade)
-
-
-def _stripes(shape: tuple[int, ...]) -> np.ndarray:
-    return np.add.outer(np.arange(shape[0]), np.arange(shape[1])) % 7 < 2
-
-
-def _legend(page: Image.Image, top: int, hatched: bool) -> None:
-    pen, length = ImageDraw.Draw(page), 300
-    _write(pen, (_MARGIN, top), "Relative susceptibility (not a yearly probability)", 13, _INK)
-    page.paste(Image.fromarray(np.tile(_colours(length), (16, 1, 1))), (_MARGIN, top + 22))
-    pen.rectangle((_MARGIN, top + 22, _MARGIN + length, top + 38), outline=_FAINT)
-    for score in (0, 0.25, 0.5, 0.75, 1):
-        pen.text((_MARGIN + score * length, top + 43), f"{score:g}", _INK, _font(13), anchor="ma")
-    swatches = {"Not assessed: not known to be safe": np.tile(_NOT_ASSESSED, (16, 24, 1))}
-    if hatched:
-        swatches["Unlike the training ground"] = np.where(
-            _stripes((16, 24))[..., None], 84, _RAMP[0]
-        )
-    for number, (label, pixels) in enumerate(swatches.items()):
-        left, upper = _MARGIN + length + 36, top + 22 + 22 * number
-        page.paste(Image.fromarray(pixels.astype(np.uint8)), (left, upper))
-        _write(pen, (left + 32, upper), label, 13, _INK)
-
-
-def _scale_bar(pen: ImageDraw.ImageDraw, right: int, top: int, per_metre: float) -> None:
-    most = 150 / per_metre
-    power = 10 ** math.floor(math.log10(most))
-    metres = max(power * factor for factor in (1, 2, 5) if power * factor <= most)
-    pen.polygon([(right - 8, top - 6), (right - 15, top + 16), (right - 1, top + 16)], _INK)
-    pen.text((right - 8, top + 21), "N", _INK, _font(13), anchor="ma")
-    end = right - 56
+def _scale_and_north(
+    pen: ImageDraw.ImageDraw, right: int, top: int, per_metre: float, turn: float
+) -> None:
+    arrow = np.array([-11j, -7 + 11j, 7 + 11j]) * np.exp(1j * np.radians(turn))
+    pen.polygon([(right - 10 + at.real, top + 5 + at.imag) for at in arrow], legend.INK)
+    pen.text((right - 10, top + 21), "N", legend.INK, _font(13), anchor="ma")
+    metres, end = round_below(130 / per_metre), right - 56
     start = end - metres * per_metre
-    pen.rectangle((start, top + 9, end, top + 16), "white", _INK)
-    pen.rectangle((start, top + 9, (start + end) / 2, top + 16), _INK)
-    label = f"{metres / 1000:g} km" if metres >= 1000 else f"{metres:g} m"
-    for x, text in ((start, "0"), (end, label)):
-        pen.text((x, top + 21), text, _INK, _font(13), anchor="ma")
+    pen.rectangle((start, top + 9, end, top + 16), "white", legend.INK)
+    pen.rectangle((start, top + 9, (start + end) / 2, top + 16), legend.INK)
+    for x, text in ((start, "0"), (end, as_length(metres))):
+        pen.text((x, top + 21), text, legend.INK, _font(13), anchor="ma")
 
 
 def _write(
@@ -146,7 +137,7 @@ def _write(
     place: tuple[int, int],
     text: str,
     size: int,
-    colour: tuple[int, int, int],
+    colour: str = legend.INK,
     room: float = math.inf,
 ) -> None:
     text = " ".join(text.split())

@@ -11,6 +11,7 @@ import jinja2
 import numpy as np
 from markupsafe import Markup
 
+from lsscloud.errors import redact
 from lsscloud.evaluation.results import Evaluation, cross_validated, label_of, p_value
 from lsscloud.evaluation.unit_columns import UnitBatches
 from lsscloud.layers.classes import NAMES, NOT_ASSESSED
@@ -33,6 +34,7 @@ _NOT_LISTED = {
     "grid",
     "label",
     "colour",
+    "curves",
 }
 _LONGEST_FACT = 1500
 _MOST_ENTRIES = 60
@@ -55,7 +57,7 @@ def render_report(
         ],
         "classNames": [row["name"] for row in page["models"][0]["classes"]],
         "classColours": legend.CLASS_COLOURS,
-        "scoreColours": legend.SCORE_COLOURS,
+        "scoreColours": legend.CLASS_COLOURS[:-1],
     }
     provenance = {
         "Elevation data": properties["lsscloud:dem"],
@@ -78,11 +80,14 @@ def render_report(
         arrays=arrays,
         facts=facts,
         others=others,
-        colours=defaultdict(
-            lambda: legend.PLAIN_COLOUR, {m["kind"]: m["colour"] for m in page["models"]}
-        ),
+        colours=defaultdict(lambda: legend.INK, {m["kind"]: m["colour"] for m in page["models"]}),
         charts=_charts(properties),
     )
+
+
+def run_summary(item: Mapping[str, Any], url: str) -> str:
+    """HTML for a notebook, with the class table of each map."""
+    return render("summary.html", **describe_run(item), url=redact(url))
 
 
 def describe_run(item: Mapping[str, Any]) -> dict[str, Any]:
@@ -134,7 +139,7 @@ def _describe_map(scored: ScoredMap, evaluation: Evaluation | None) -> dict[str,
         "kind": scored.name,
         "label": scored.label,
         "scores": scored.scores,
-        "colour": scored.facts.get("colour", legend.PLAIN_COLOUR),
+        "colour": scored.facts.get("colour", legend.INK),
         "is_model": scored.is_model,
         "provenance": scored.facts,
         "basis": scored.basis,

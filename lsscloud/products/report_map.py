@@ -13,8 +13,9 @@ from PIL import Image
 
 from lsscloud.evaluation.unit_columns import UnitBatches, unit_columns
 from lsscloud.layers.classes import NAMES
+from lsscloud.products.pictures import hillshade
 from lsscloud.publish.contents import ScoredMap
-from lsscloud.publish.overview import Overview, hillshade
+from lsscloud.publish.overview import Overview
 from lsscloud.tiling.grid import Grid
 
 if TYPE_CHECKING:
@@ -37,11 +38,6 @@ def class_codes(overview: Overview, scored: ScoredMap) -> np.ndarray:
     return codes
 
 
-def shading(overview: Overview) -> Image.Image:
-    """A hillshade so light that the colours multiplied by it stay apart in its shadows."""
-    return Image.fromarray(hillshade(overview)).point(lambda light: min(118 + 0.64 * light, 255))
-
-
 def map_data(
     overview: Overview,
     maps: Mapping[str, ScoredMap],
@@ -51,7 +47,7 @@ def map_data(
 ) -> tuple[dict[str, Any], dict[str, str]]:
     """A description of the map, and its arrays as text by name."""
     grid, shade = overview.grid, io.BytesIO()
-    shading(overview).save(shade, "JPEG", quality=75)
+    Image.fromarray(hillshade(overview.layers["elevation"], grid)).save(shade, "JPEG", quality=75)
     arrays = {"hillshade": base64.b64encode(shade.getvalue()).decode()}
     for name, scored in maps.items():
         arrays[f"classes-{name}"] = _packed(class_codes(overview, scored), zlib.Z_RLE)

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from lsscloud.errors import InputError, nearest
 from lsscloud.layers.classes import NAMES, NO_LAND
 from lsscloud.layers.protocol import Key, Layer, Role
 
@@ -81,6 +82,13 @@ class Contents:
     @property
     def models(self) -> dict[str, ScoredMap]:
         return {name: scored for name, scored in self.maps.items() if scored.is_model}
+
+    def named(self, name: str | None) -> ScoredMap:
+        """The map that the user asks for, by default the leading one."""
+        key = self.leading.name if name is None else name.lower().replace("-", "_")
+        if key not in self.maps:
+            raise InputError(f"The run has no model {name!r}. {nearest(key, self.maps)}")
+        return self.maps[key]
 
     def with_role(self, role: Role) -> list[Layer]:
         return [layer for layer in self.layers.values() if layer.role == role]

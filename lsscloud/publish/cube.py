@@ -2,7 +2,8 @@
 
 import warnings
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -13,11 +14,11 @@ from numcodecs import blosc, zstd
 from zarr.codecs import BloscCodec, ZstdCodec
 from zarr.storage import MemoryStore, StorePath
 
-from lsscloud.errors import ScratchError, SourceError
+from lsscloud.errors import SourceError
 from lsscloud.layers.protocol import Layer
 from lsscloud.storage.folders import Folder, failing_to
 from lsscloud.tiling.grid import Grid, Tiling, Window
-from lsscloud.tiling.rasters import paste
+from lsscloud.tiling.rasters import paste, shrunk
 
 #: Zstandard's checksum is one that every Zarr reader verifies. GDAL 3.12 cannot open crc32c.
 _CODECS = (
@@ -25,6 +26,8 @@ _CODECS = (
     ZstdCodec(level=1, checksum=True),
 )
 _BLOSC_LENGTH = slice(12, 16)
+#: A chunk of one value is smaller than this.
+_UNIFORM_BYTES = 512
 
 
 @dataclass(frozen=True)
@@ -44,45 +47,34 @@ class StoredRaster:
     has_checksums: bool = True
 
     def read(self, window: Window) -> np.ndarray:
+        pieces = self.pieces(window)
+        if len(pieces) == 1 and pieces[0][0] == window and pieces[0][1].size == window.size:
+            return pieces[0][1]
+        return paste(window, pieces, self.dtype, self.fill)
+
+    def pieces(self, window: Window) -> list[tuple[Window, np.ndarray]]:
+        """The chunks that `window` touches. An array of one cell stands for its whole chunk."""
         inside, (height, width) = window.overlap(Window(0, 0, *self.shape)), self.chunks
-        pieces = [
-            self._chunk(Window(top, left, height, width))
+        extents = [
+            Window(top, left, height, width)
             for top in range(inside.top // height * height, inside.bottom, height)
             for left in range(inside.left // width * width, inside.right, width)
             if 0 not in inside.shape
         ]
-        if len(pieces) == 1 and pieces[0][0] == window == inside:
-            return pieces[0][1]
-        return paste(window, pieces, self.dtype, self.fill)
+        with failing_to(f"read {self.folder.url}", SourceError):
+            found = self.folder.read_many([self.key(extent) for extent in extents])
+        pieces = []
+        for extent, data in zip(extents, found, strict=True):
+            decode = _decoded if len(data or b"") > _UNIFORM_BYTES else _decoded_once
+            try:
+                cells = decode(data or b"", self.chunks, self.dtype, self.has_checksums)
+            except (RuntimeError, ValueError, MemoryError):
+                raise damaged(f"The chunk {self.key(extent)} of {self.folder.url}") from None
+            pieces.append((extent, cells))
+        return pieces
 
     def key(self, tile: Window) -> str:
         return f"{self.name}/c/{tile.top // self.chunks[0]}/{tile.left // self.chunks[1]}"
-
-    def verified(self, tile: Window) -> bytes:
-        """A chunk as Blosc packed it."""
-        with failing_to(f"read {self.folder.url}", SourceError):
-            data = self.folder.read(self.key(tile)) or b""
-        try:
-            data = zstd.decompress(data) if self.has_checksums else data
-        except (RuntimeError, ValueError, MemoryError):
-            data = b""
-        # Blosc trusts the length in its own header, and would read past a shorter buffer.
-        if len(data) < _BLOSC_LENGTH.stop or len(data) != int.from_bytes(
-            data[_BLOSC_LENGTH], "little"
-        ):
-            raise self._damage(tile)
-        return data
-
-    def _chunk(self, extent: Window) -> tuple[Window, np.ndarray]:
-        data, cells = self.verified(extent), np.empty(self.chunks, self.dtype)
-        try:
-            blosc.decompress(data, cells)
-        except (RuntimeError, ValueError):
-            raise self._damage(extent) from None
-        return extent, cells
-
-    def _damage(self, tile: Window) -> SourceError:
-        return damaged(f"The chunk {self.key(tile)} of {self.folder.url}")
 
 
 @dataclass(frozen=True)
@@ -90,14 +82,13 @@ class Cube:
     """A store whose metadata is written. Any worker can write its own tiles to it."""
 
     rasters: dict[str, StoredRaster]
-    _metadata: dict[str, Any] = field(repr=False)
 
     @classmethod
     def create(
         cls, url: str, tiling: Tiling, layers: Iterable[Layer], attrs: dict[str, Any]
     ) -> "Cube":
         """Write the metadata and coordinates, leaving alone any chunks that are there."""
-        grid, folder, cube = tiling.grid, Folder(url), cls({}, {})
+        grid, folder, cube = tiling.grid, Folder(url), cls({})
         stored: dict[str, Any] = {}
         chunks = min(tiling.chunk, grid.height), min(tiling.chunk, grid.width)
         root = zarr.create_group(MemoryStore(stored), attributes=attrs | geozarr_attrs(grid))
@@ -123,45 +114,25 @@ class Cube:
                 attributes=about | dict(layer.attrs) | located,
             )
             cube.rasters[layer.name] = _raster(folder, layer.name, array)
-            cube._metadata[layer.name] = array.metadata.update_attributes({})
         with warnings.catch_warnings(action="ignore"):  # that it is not yet in the specification
             zarr.consolidate_metadata(root.store)
         _put(folder, {key: value.to_bytes() for key, value in stored.items()})
         return cube
 
-    def write(
-        self, tile: Window, layers: Mapping[str, np.ndarray], uniform: dict | None = None
-    ) -> None:
-        """Write a chunk of each of `layers`. An array of one cell stands for the whole tile.
-
-        Such chunks are encoded only once for all the calls that share the dict `uniform`.
-        """
-        uniform = {} if uniform is None else uniform
+    def write(self, tile: Window, layers: Mapping[str, np.ndarray]) -> None:
+        """Write a chunk of each of `layers`. An array of one cell stands for the whole tile."""
         for name, cells in layers.items():
             raster = self.rasters[name]
-            alike = (raster.dtype, tile.shape, cells.tobytes()) if cells.size == 1 else None
-            data = uniform.get(alike) or self._encoded(name, tile, cells)
-            if alike and tile.shape == raster.chunks:
-                uniform[alike] = data
+            cells = shrunk(cells.astype(raster.dtype, copy=False))
+            layout = tile.shape, raster.chunks, raster.dtype, repr(float(raster.fill))
+            is_uniform = cells.size == 1
+            data = _encoded_once(cells.tobytes(), layout) if is_uniform else _encoded(cells, layout)
             _put(raster.folder, {raster.key(tile): data})
 
-    def verify(self, tile: Window) -> None:
-        """Raise `ScratchError` unless the tile's chunks are as `write` left them."""
-        for raster in self.rasters.values():
-            try:
-                raster.verified(tile)
-            except SourceError:
-                raise ScratchError(
-                    f"The chunk {raster.key(tile)} in {raster.folder.url} is lost or damaged. "
-                    "Make sure that nothing else cleans that location, and run again."
-                ) from None
-
-    def _encoded(self, name: str, tile: Window, cells: np.ndarray) -> bytes:
-        written: dict[str, Any] = {}
-        place, config = StorePath(MemoryStore(written)), {"write_empty_chunks": True}
-        array = zarr.Array(zarr.AsyncArray(self._metadata[name], place, config))  # type: ignore
-        array[tile.slices] = np.broadcast_to(cells.astype(array.dtype, copy=False), tile.shape)
-        return written.popitem()[1].to_bytes()
+    def verify(self, names: Iterable[str], tile: Window) -> None:
+        """Read a tile's chunks of these layers, for the error if one is lost or damaged."""
+        for name in names:
+            self.rasters[name].pieces(tile)
 
 
 def open_cube(url: str) -> tuple[xr.Dataset, dict[str, StoredRaster]]:
@@ -200,6 +171,41 @@ def geozarr_attrs(grid: Grid) -> dict[str, Any]:
         "spatial:registration": "pixel",
     }
     return dict(zarr_cm.create_many({"geo-proj": crs, "spatial": spatial}))
+
+
+def _encoded(cells: np.ndarray, layout: tuple[Any, ...]) -> bytes:
+    written: dict[str, Any] = {}
+    place, config = StorePath(MemoryStore(written)), {"write_empty_chunks": True}
+    array = zarr.Array(zarr.AsyncArray(_metadata(*layout), place, config))  # type: ignore
+    array[...] = np.broadcast_to(cells, array.shape)
+    return written.popitem()[1].to_bytes()
+
+
+@lru_cache(maxsize=256)
+def _encoded_once(cell: bytes, layout: tuple[Any, ...]) -> bytes:
+    return _encoded(np.frombuffer(cell, layout[2]), layout)
+
+
+@lru_cache(maxsize=256)
+def _metadata(shape: tuple[int, int], chunks: tuple[int, int], dtype: np.dtype, fill: str) -> Any:
+    layout: dict[str, Any] = {"shape": shape, "chunks": chunks, "dtype": dtype}
+    filling = dtype.type(float(fill))
+    return zarr.create_array({}, **layout, fill_value=filling, compressors=_CODECS).metadata
+
+
+def _decoded(data: bytes, shape: tuple[int, ...], dtype: np.dtype, is_wrapped: bool) -> np.ndarray:
+    data, cells = zstd.decompress(data) if is_wrapped else data, np.empty(shape, dtype)
+    # Blosc trusts the length in its own header, and would read past a shorter buffer.
+    if len(data) < _BLOSC_LENGTH.stop or len(data) != int.from_bytes(data[_BLOSC_LENGTH], "little"):
+        raise ValueError("cut short")
+    blosc.decompress(data, cells)
+    return cells
+
+
+@lru_cache(maxsize=16)
+def _decoded_once(*chunk: Any) -> np.ndarray:
+    """Thousands of chunks of open sea are the same few bytes."""
+    return shrunk(_decoded(*chunk))
 
 
 def _raster(folder: Folder, name: str, array: Any) -> StoredRaster:

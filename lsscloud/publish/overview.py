@@ -1,4 +1,4 @@
-"""Every n-th cell of a run, gathered as its tiles are written, for pictures."""
+"""A run at the size of a picture, gathered as its tiles are written or read."""
 
 import math
 from collections.abc import Iterable, Mapping
@@ -8,65 +8,70 @@ from functools import partial
 import numpy as np
 
 from lsscloud.layers.protocol import Layer
+from lsscloud.publish.coarsening import blocks_of, of_severity, takes_worst, worst
 from lsscloud.tiling.grid import Grid, Tiling, Window
 from lsscloud.tiling.rasters import Raster
 from lsscloud.tiling.scratch import Record
 from lsscloud.tiling.streaming import stream
 
 _MOST_CELLS, _LONGEST_SIDE = 2_500_000, 4096
-_PREFIX = "overview"
+_SAMPLED = ("elevation", "slope_unit")
 
 
 @dataclass(frozen=True)
 class Overview:
-    """`elevation`, `slope_unit` and each layer with a role, on a coarser `grid`."""
+    """Layers on a coarser `grid`, each cell of which stands for a block of `stride` a side.
+
+    Classes, applicability, cautions and covers take the block's worst cell. `elevation` and
+    `slope_unit` take its north-western one.
+    """
 
     grid: Grid
-    #: One cell here stands for this many a side of the run: the north-western one.
     stride: int
     layers: dict[str, np.ndarray]
 
     @classmethod
-    def join(cls, grid: Grid, summaries: list[Record]) -> "Overview":
-        """From the summaries that hold every tile's `decimate`."""
-        step = stride_of(grid)
-        height, width = -(-grid.height // step), -(-grid.width // step)
-        layers: dict[str, np.ndarray] = {}
+    def join(
+        cls,
+        grid: Grid,
+        layers: Iterable[Layer],
+        summaries: Iterable[Record],
+        stride: int | None = None,
+        window: Window | None = None,
+    ) -> "Overview":
+        """From the summaries that hold the `decimate` of every tile of `window`."""
+        step, shown = stride or stride_of(grid), {one.name: one for one in _shown(layers)}
+        blocks = blocks_of(window or grid.window, step)
+        arrays: dict[str, np.ndarray] = {}
         for key, cells in (entry for summary in summaries for entry in summary.items()):
-            if key.startswith(f"{_PREFIX}:"):
-                _, name, *place = key.split(":")
-                if name not in layers:
-                    layers[name] = np.empty((height, width), cells.dtype)
-                layers[name][Window(*map(int, place)).slices] = cells
-        coarse = replace(grid, dx=grid.dx * step, dy=grid.dy * step, height=height, width=width)
-        return cls(coarse, step, layers)
+            name, *place = key.split(":")
+            if place:
+                if name not in arrays:
+                    arrays[name] = np.zeros(blocks.shape, cells.dtype)
+                part = arrays[name][Window(*map(int, place)).within(blocks)]
+                part[:] = np.maximum(part, cells) if takes_worst(shown[name]) else cells
+        for name in (name for name in arrays if takes_worst(shown[name])):
+            arrays[name] = of_severity(shown[name], arrays[name])
+        dx, dy = grid.dx * step, grid.dy * step
+        west, north = grid.west + blocks.left * dx, grid.north - blocks.top * dy
+        coarse = replace(grid, west=west, north=north, dx=dx, dy=dy)
+        return cls(replace(coarse, height=blocks.height, width=blocks.width), step, arrays)
 
 
-def read_overview(grid: Grid, layers: Iterable[Layer], rasters: Mapping[str, Raster]) -> Overview:
-    """The overview of a finished cube, tile by tile."""
-    tiles, shown = Tiling.of(grid).tiles, list(filter(_is_shown, layers))
-    jobs = (partial(_read_tile, grid, shown, rasters, tile) for tile in tiles)
-    return Overview.join(grid, list(stream("read-overview", jobs, len(tiles))))
-
-
-def _read_tile(
-    grid: Grid, shown: list[Layer], rasters: Mapping[str, Raster], tile: Window
-) -> Record:
-    cells = {layer.name: rasters[layer.name].read(tile) for layer in shown}
-    return decimate(grid, tile, shown, cells)
-
-
-def _is_shown(layer: Layer) -> bool:
-    return bool(layer.role) or layer.name in ("elevation", "slope_unit")
-
-
-def hillshade(overview: Overview) -> np.ndarray:
-    """Light from 0 to 255, with the sun 45° high in the north-west; level ground gets 180."""
-    padded, grid = np.pad(overview.layers["elevation"], 1, mode="edge"), overview.grid
-    east = (padded[1:-1, 2:] - padded[1:-1, :-2]) / np.float32(2 * grid.dx)
-    north = (padded[:-2, 1:-1] - padded[2:, 1:-1]) / np.float32(2 * grid.dy)
-    light = (180 + 127.5 * (east - north)) / np.sqrt(1 + east * east + north * north)
-    return np.where(np.isnan(light), 180, light.clip(0, 255)).astype(np.uint8)
+def read_overview(
+    grid: Grid,
+    layers: Iterable[Layer],
+    rasters: Mapping[str, Raster],
+    stride: int | None = None,
+    window: Window | None = None,
+) -> Overview:
+    """The overview of a finished cube, or of the whole blocks that `window` touches."""
+    step, shown = stride or stride_of(grid), _shown(layers)
+    window = Window(*(step * at for at in blocks_of(window or grid.window, step)))
+    window = window.overlap(grid.window)
+    parts = [tile.overlap(window) for tile in Tiling.of(grid).touching(window)]
+    jobs = (partial(_read, shown, rasters, step, part) for part in parts)
+    return Overview.join(grid, shown, stream("read-overview", jobs, len(parts)), step, window)
 
 
 def stride_of(grid: Grid) -> int:
@@ -75,15 +80,27 @@ def stride_of(grid: Grid) -> int:
 
 
 def decimate(
-    grid: Grid, tile: Window, layers: Iterable[Layer], cells: Mapping[str, np.ndarray]
+    tile: Window, step: int, layers: Iterable[Layer], cells: Mapping[str, np.ndarray]
 ) -> Record:
     """A tile's share of the overview. An array of one cell stands for the whole tile."""
-    step = stride_of(grid)
-    top, left, bottom, right = (-(-at // step) for at in (*tile[:2], tile.bottom, tile.right))
-    picked = np.s_[-tile.top % step :: step, -tile.left % step :: step]
-    return {
-        f"{_PREFIX}:{name}:{top}:{left}:{bottom - top}:{right - left}": (
-            cells[name] if cells[name].size == 1 else cells[name][picked].copy()
-        )
-        for name in (layer.name for layer in layers if _is_shown(layer))
-    }
+    touched = blocks_of(tile, step)
+    top, left = -(-tile.top // step), -(-tile.left // step)
+    begun = Window(top, left, touched.bottom - top, touched.right - left)
+    record = {}
+    for layer in _shown(layers):
+        own = cells[layer.name]
+        if takes_worst(layer):
+            place, part = touched, worst(layer, own, tile, step)
+        else:
+            corners = np.s_[-tile.top % step :: step, -tile.left % step :: step]
+            place, part = begun, own if own.size == 1 else own[corners].copy()
+        record[":".join(map(str, (layer.name, *place)))] = part
+    return record
+
+
+def _read(shown: list[Layer], rasters: Mapping[str, Raster], step: int, part: Window) -> Record:
+    return decimate(part, step, shown, {one.name: rasters[one.name].read(part) for one in shown})
+
+
+def _shown(layers: Iterable[Layer]) -> list[Layer]:
+    return [layer for layer in layers if takes_worst(layer) or layer.name in _SAMPLED]

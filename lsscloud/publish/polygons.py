@@ -1,4 +1,4 @@
-"""Slope-unit polygons, from the corners that tiles list."""
+"""Polygons along the edges of cells, from the corners that tiles list."""
 
 import numpy as np
 import pyarrow as pa
@@ -7,7 +7,10 @@ from lsscloud.kernels import outlines
 from lsscloud.kernels.drainage import INDEX, take
 from lsscloud.kernels.grouping import starts_of
 from lsscloud.tiling.grid import Grid, Window
+from lsscloud.tiling.rasters import paste
 
+#: A polygon's number among those that are assembled together must fit in a corner's code.
+MOST_AT_ONCE = 2**19
 _HEADER_BYTES, _COUNT_BYTES, _POINT_BYTES = 9, 4, 16
 
 
@@ -23,6 +26,20 @@ def corners_of(grid: Grid, tile: Window, units: np.ndarray) -> tuple[np.ndarray,
         units, shape, tile.top * stride + tile.left, stride, owners, corners
     )
     return owners[:count], corners[:count]
+
+
+def polygons_of(grid: Grid, window: Window, labels: np.ndarray) -> pa.Array:
+    """A WKB multipolygon for each label from 1 that `window` holds, whatever lies around it."""
+    around = Window(window.top, window.left, window.height + 1, window.width + 1)
+    around = around.overlap(grid.window)
+    padded = paste(around.grown(1), [(window, labels)], np.int32, 0)
+    owners, corners = corners_of(grid, around, padded)
+    parts = []
+    for first in range(1, int(labels.max()) + 1, MOST_AT_ONCE):
+        own = (owners >= first) & (owners < first + MOST_AT_ONCE)
+        codes = (owners[own] - first).astype(np.int64) << outlines.UNIT_SHIFT | corners[own]
+        parts.append(assemble(grid, np.sort(codes))[0])
+    return pa.concat_arrays(parts) if parts else pa.array([], pa.binary())
 
 
 def assemble(grid: Grid, corners: np.ndarray) -> tuple[pa.Array, pa.StructArray]:

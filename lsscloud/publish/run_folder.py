@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from lsscloud.dem.slopes import slope_of
-from lsscloud.errors import InputError
+from lsscloud.errors import InputError, ScratchError, SourceError
 from lsscloud.layers.classes import BY_AREA, NAMES, class_codes, count_scores
 from lsscloud.layers.protocol import Layer, Producer
 from lsscloud.layers.schedule import Produced
@@ -17,8 +17,8 @@ from lsscloud.publish.contents import class_layer
 from lsscloud.publish.cube import Cube
 from lsscloud.publish.land import Blank, Blanked, blanked
 from lsscloud.publish.layout import CUBE, UNITS
-from lsscloud.publish.overview import Overview, decimate
-from lsscloud.publish.pyramid import add_overviews
+from lsscloud.publish.overview import Overview, decimate, stride_of
+from lsscloud.publish.pyramid import add_overviews, coarsened
 from lsscloud.publish.unit_table import UnitTable
 from lsscloud.tiling.grid import Grid, Window
 from lsscloud.tiling.rasters import Raster, read_shrunk
@@ -137,11 +137,19 @@ def write_maps(
     work.discard(*sorted(produced.scratch))
 
     schema, count = table.write(f"{url}/{UNITS}", tiles)
-    work.whole.each_tile("verify-cube", cube.verify, again=True)
-    levels = add_overviews(work, cube, maps.layers)
+    # Both read every chunk back, so one that was lost since an earlier try is never published.
+    others = cube.rasters.keys() - {layer.name for layer in coarsened(work.grid, maps.layers)}
+    try:
+        work.whole.each_tile("verify-cube", partial(cube.verify, others), again=True)
+        levels = add_overviews(work, cube, maps.layers)
+    except SourceError as error:
+        raise ScratchError(
+            f"{str(error).partition('. ')[0]}. Make sure that nothing else cleans that location, "
+            "and run again."
+        ) from None
     marks = [layer.name for layer in maps.layers if layer.role in ("applicability", "caution")]
     marked = {name: int(total(tiles, name)) for name in marks}
-    overview = Overview.join(work.grid, tiles + blanks)
+    overview = Overview.join(work.grid, maps.layers, tiles + blanks)
     return Written(cube, levels, schema, count, overview, class_cells, marked)
 
 
@@ -189,13 +197,12 @@ def _write_tile(
     on_edge = near_gap & (layers["slope_unit"] > 0)
     cube.write(tile, layers)
     summary |= table.add_tile(tile, units, on_edge, slope_of(heights, grid), layers)
-    return summary | decimate(grid, tile, maps.layers, layers)
+    return summary | decimate(tile, stride_of(grid), maps.layers, layers)
 
 
 def _write_empty(cube: Cube, maps: Maps, grid: Grid, tiles: list[Window]) -> Record:
     """Tiles with no land, which are mostly one value, as that of the sea."""
     summary: Record = {}
-    uniform: dict[Any, bytes] = {}
     for tile in tiles:
         layers = {
             layer.name: np.full((1, 1), layer.fill, layer.dtype)
@@ -203,6 +210,6 @@ def _write_empty(cube: Cube, maps: Maps, grid: Grid, tiles: list[Window]) -> Rec
             else read_shrunk(maps.rasters[layer.name], tile).astype(layer.dtype)
             for layer in maps.layers
         }
-        cube.write(tile, layers, uniform)
-        summary |= decimate(grid, tile, maps.layers, layers)
+        cube.write(tile, layers)
+        summary |= decimate(tile, stride_of(grid), maps.layers, layers)
     return summary

@@ -21,7 +21,7 @@ from lsscloud.kernels.outlines import UNIT_SHIFT
 from lsscloud.layers.classes import HIGH, NAMES, NOT_ASSESSED, class_of_units
 from lsscloud.layers.protocol import Layer
 from lsscloud.publish.cube import damaged
-from lsscloud.publish.polygons import assemble, corners_of
+from lsscloud.publish.polygons import MOST_AT_ONCE, assemble, corners_of
 from lsscloud.storage.folders import Folder, failing_to
 from lsscloud.tiling import cluster
 from lsscloud.tiling.grid import Grid, Window
@@ -50,8 +50,8 @@ class UnitTable:
     ) -> "UnitTable":
         in_batch = ids.size * _BATCH_CELLS // (work.grid.height * work.grid.width)
         firsts = ids[:: min(max(in_batch, 1), _MOST_IN_BATCH)]
-        # A unit's number within its batch must fit in a corner's code, however sparse the ids.
-        spans = ids[np.flatnonzero(np.diff(ids >> 19, prepend=-1))]
+        # However sparse the ids, a batch may span only so many.
+        spans = ids[np.flatnonzero(np.diff(ids // MOST_AT_ONCE, prepend=-1))]
         summed = [layer for layer in layers if layer.by_unit or layer.role == "score"]
         names = {name: layer.name for name, layer in scores.items()}
         return cls(work, summed, names, np.union1d(firsts, spans))

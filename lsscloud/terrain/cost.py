@@ -37,6 +37,7 @@ def cost_distance(
 
     `features` has a Boolean raster for each tile of the grid that may hold some.
     """
+    work = work.whole.around(elevation)  # a path may cross the sea
     out, tiling = work.raster(name, np.float32, np.nan), work.tiling
     best = np.full(seams.node_count(tiling), np.inf)
     nodes = {tile: _frame(tiling, tile).nodes for tile in tiling.tiles}

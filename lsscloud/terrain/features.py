@@ -20,7 +20,7 @@ _PROBES_A_SIDE = 33
 
 def vector_tiles(tiling: Tiling, shapes: np.ndarray, beyond: bool) -> dict[Window, Raster]:
     """Every cell that `shapes` touch, by tile; also those off the grid if `beyond`."""
-    grid = tiling.grid
+    tiling, grid = tiling.whole, tiling.grid
     shapes = shapes[np.isfinite(shapely.bounds(shapes)).all(axis=1)]
     if not shapes.size:
         return {}
@@ -82,8 +82,8 @@ class _Shifted:
 
 def raster_tiles(work: Workspace, layer: Declaration, beyond: bool) -> dict[Window, Raster]:
     """The cells of a raster that are neither 0 nor nodata, by tile."""
-    tiling, grid = work.tiling, work.grid
-    inside = work.ingest(f"{layer.variable}-cells", _present(layer, grid, tiling.chunk), False)
+    work, tiling, grid = work.whole, work.tiling.whole, work.grid
+    inside = work.ingest(f"{layer.key}-cells", _present(layer, grid, tiling.chunk), False)
     tiles = dict.fromkeys(tiling.tiles, inside)
     if not beyond:
         return tiles
@@ -91,13 +91,13 @@ def raster_tiles(work: Workspace, layer: Declaration, beyond: bool) -> dict[Wind
     if extent.overlap(grid.window) == extent:
         return tiles
 
-    if any(work.each_tile(f"seek-{layer.variable}", partial(_any_in, inside))):
+    if any(work.each_tile(f"seek-{layer.key}", partial(_any_in, inside))):
         diagonal = np.hypot(grid.height * grid.dy, grid.width * grid.dx)
         extent = extent.overlap(grid.window.grown(int(diagonal / min(grid.dx, grid.dy)) + 1))
     west, north = grid.west + extent.left * grid.dx, grid.north - extent.top * grid.dy
     wide = replace(grid, west=west, north=north, height=extent.height, width=extent.width)
     around = Workspace(Tiling(wide, tiling.chunk), work.scratch).ingest(
-        f"{layer.variable}-around", _present(layer, wide, tiling.chunk), False
+        f"{layer.key}-around", _present(layer, wide, tiling.chunk), False
     )
     rows, columns = (
         range(start // tiling.chunk, stop // tiling.chunk + 2)

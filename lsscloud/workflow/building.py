@@ -2,13 +2,14 @@
 
 import json
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import asdict, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from lsscloud.dem.areas import asked_area
+from lsscloud.dem.opening import require_unchanged
 from lsscloud.layers.classes import M2_PER_KM2, NAMES, NOT_ASSESSED
 from lsscloud.layers.protocol import Producer
 from lsscloud.layers.schedule import Produced
@@ -23,10 +24,12 @@ from lsscloud.publish.run_folder import Maps, Written, class_breaks, write_maps
 from lsscloud.publish.unit_table import read_batches
 from lsscloud.storage.folders import Folder, failing_to
 from lsscloud.tiling import cluster
-from lsscloud.tiling.grid import Tiling
+from lsscloud.tiling.grid import Grid, Tiling
 from lsscloud.tiling.passes import Workspace
 from lsscloud.tiling.scheduling import in_order
 from lsscloud.tiling.scratch import StoredScratch
+
+_OF_A_MODEL = ("kind", "colour", "record", "gain_elsewhere")
 
 
 def build_run(plan: Plan, scratch: Folder, folder: Folder) -> None:
@@ -56,6 +59,7 @@ def build_run(plan: Plan, scratch: Folder, folder: Folder) -> None:
         rasters, models = written.cube.rasters, facts["models"]
         facts["evaluation"] = evaluate_maps(rasters, batches, models, inventory, breaks=breaks)
     plan.inputs.require_unchanged()
+    require_unchanged(plan.dem)
 
     item = make_item(plan.grid, written, plan.title, fingerprint, facts)
     shown = inventory if plan.options.show_landslides else None
@@ -88,7 +92,9 @@ def _facts(
     """The item's ``lsscloud:`` properties."""
     grid, land, marked = plan.grid, written.land_cells, written.marked_cells
     km2_a_cell = grid.cell_area_m2 / M2_PER_KM2
-    told = {p.name: dict(produced.facts[p.name]) | _self_description(p) for p in plan.producers}
+    told = {
+        p.name: dict(produced.facts[p.name]) | _self_description(p, grid) for p in plan.producers
+    }
     models = {model.name: told.pop(model.name) for model in plan.models}
     return {
         "dem": plan.dem_provenance,
@@ -128,7 +134,9 @@ def _facts(
     }
 
 
-def _self_description(producer: Producer) -> dict[str, Any]:
-    names = ["label", "description"]
-    names += ["kind", "colour", "record"] if isinstance(producer, Model) else []
-    return {name: getattr(producer, name) for name in names}
+def _self_description(producer: Producer, grid: Grid) -> dict[str, Any]:
+    told: dict[str, Any] = {"label": producer.label, "description": producer.description}
+    if isinstance(producer, Model):
+        told |= {name: getattr(producer, name, None) for name in _OF_A_MODEL}
+        told["curves"] = [asdict(curve) for curve in producer.curves(grid)]
+    return told

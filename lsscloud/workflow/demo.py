@@ -12,6 +12,8 @@ import pystac
 import rasterio
 from rasterio.transform import array_bounds, from_origin
 
+from lsscloud.options.signatures import takes
+from lsscloud.pipeline.plan import GROUPS
 from lsscloud.products.quicklook import matplotlib_data
 from lsscloud.publish.item import footprint
 from lsscloud.workflow.mapping import map_susceptibility
@@ -24,7 +26,10 @@ _CREDIT = "U.S. Geological Survey, as sample data of matplotlib"
 _NO_DATE = datetime(1970, 1, 1, tzinfo=UTC)
 
 
-def demo(out: str | os.PathLike[str] | None = None, **options: Any) -> Run:
+@takes(*GROUPS)
+def demo(
+    out: str | os.PathLike[str] | None = None, *, overwrite: bool = False, **options: Any
+) -> Run:
     """Map 950 km² of Tennessee from a small STAC catalog, with no network.
 
     It takes the arguments of `map_susceptibility`, less the DEM.
@@ -32,11 +37,11 @@ def demo(out: str | os.PathLike[str] | None = None, **options: Any) -> Run:
     Examples
     --------
     >>> list(demo().class_breaks)
-    ['morphometric']
+    ['pretrained', 'morphometric']
     """
     with tempfile.TemporaryDirectory(prefix="lsscloud-demo-") as folder:
         options.setdefault("title", _TITLE)
-        return map_susceptibility(write_catalog(folder), out, **options)
+        return map_susceptibility(write_catalog(folder), out, overwrite=overwrite, **options)
 
 
 def free_name(overwrite: bool) -> str:

@@ -3,9 +3,11 @@
 import os
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+import rasterio
 import xarray as xr
 
 from lsscloud.dem.aligned import is_raster, open_aligned
@@ -17,7 +19,7 @@ from lsscloud.options.computing import ComputeOptions
 from lsscloud.publish.contents import Contents, ScoredMap, class_layer
 from lsscloud.publish.land import Classes
 from lsscloud.publish.run_folder import total
-from lsscloud.storage.fetching import suffix_of
+from lsscloud.storage.fetching import Access, absolute, suffix_of
 from lsscloud.tiling.grid import Grid, Window
 from lsscloud.tiling.passes import gather, workspace
 from lsscloud.tiling.rasters import Derived, Raster
@@ -86,7 +88,7 @@ def open_map(source: Any, computing: ComputeOptions, dem: Any = None) -> Run | F
     layers = [Layer(f"susceptibility_{name}", "scores", role="score"), class_layer(name, name)]
     land = rasters.get("elevation", scores)
     rasters |= {layers[0].name: scores, layers[1].name: Classes(scores, breaks, land)}
-    facts = {"source": public_name(source)} | dict(getattr(source, "attrs", {}))
+    facts = {"source": public_name(source)} | _tags(source)
     names = layers[0].name, layers[1].name, None
     scored = ScoredMap(name, name, *names, breaks, basis, [0.0] * len(NAMES), True, facts)
     by_name = {layer.name: layer for layer in layers}
@@ -97,6 +99,16 @@ def open_map(source: Any, computing: ComputeOptions, dem: Any = None) -> Run | F
 def _is_raster_file(path: Any) -> bool:
     """A run's folder may be called anything, so a folder of tiles is given as a pattern."""
     return is_raster(path) and (suffix_of(os.fspath(path)) == ".zarr" or not os.path.isdir(path))
+
+
+def _tags(source: Any) -> dict[str, Any]:
+    """They say which trained model made the scores, if one of ours did."""
+    if isinstance(source, xr.DataArray):
+        return dict(source.attrs)
+    if suffix_of(url := os.fspath(source)) not in (".tif", ".tiff"):
+        return {}
+    with Access().local_copy(absolute(url)) as path, rasterio.open(Path(path)) as file:
+        return file.tags()
 
 
 def _range(values: Raster, tile: Window) -> Record:

@@ -1,7 +1,7 @@
 """A finished run, wherever it lies."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
@@ -25,6 +25,8 @@ from lsscloud.tiling.rasters import Derived, Raster, lazy_array
 
 if TYPE_CHECKING:
     import geopandas as gpd
+
+    from lsscloud.products.places import Explanation
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,12 +116,37 @@ class Run:
 
     def plot(self, model: str | None = None, ax: Any = None) -> Any:
         """Draw a model's map, by default the first, over a hillshade, and return the axes."""
-        from lsscloud.products.notebook import plot_run
+        from lsscloud.products.figures import plot_run
 
         return plot_run(self.item, self.overview(), model, ax)
 
+    def explain(self, at: Any, latitude: float | None = None, *, model: Any = ()) -> "Explanation":
+        """The answer of `lsscloud.explain` at a longitude and latitude."""
+        from lsscloud.products.places import cell_at
+
+        cell = cell_at(at if latitude is None else (at, latitude), self.grid)
+        return self.explain_cell(cell, self.open_models(model))
+
+    def explain_cell(self, cell: tuple[int, int], models: Mapping[str, Any]) -> "Explanation":
+        """The same at a row and column, with the reasons of `open_models`."""
+        from lsscloud.products.places import explain_cell
+        from lsscloud.products.verdict import verdict_of
+
+        best = verdict_of(self.item).model
+        return explain_cell(self.contents, self.grid, self.rasters, models, best, cell)
+
+    def open_models(self, files: Any = ()) -> dict[str, Any]:
+        """Each `Model` that made the run, or None where its file is neither given nor nearby."""
+        from lsscloud.models.registry import model_of
+        from lsscloud.models.trained.files import folders_near
+
+        files = files if isinstance(files, list | tuple) else [files]
+        folders = folders_near(self.url)
+        models = self.contents.models.items()
+        return {name: model_of(scored.facts, folders, files) for name, scored in models}
+
     def _repr_html_(self) -> str:
-        from lsscloud.products.notebook import run_summary
+        from lsscloud.products.report import run_summary
 
         return run_summary(self.item, self.url)
 

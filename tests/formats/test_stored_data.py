@@ -31,9 +31,14 @@ def test_an_old_run_opens_whole(stored):
     assert all(map(Path.exists, map(Path, lsscloud.export(run, stored / "gis"))))
 
 
-def test_an_old_pipeline_with_old_models_gives_the_old_scores(stored):
+@pytest.mark.parametrize("follows_surface", [False, True])
+def test_an_old_pipeline_with_old_models_gives_the_old_scores(stored, monkeypatch, follows_surface):
+    """Version 1 routed closed basins over their fill, as its trained models still are."""
+    monkeypatch.setattr("lsscloud.hydrology.routing.FOLLOW_SURFACE", follows_surface)
     (area,) = lsscloud.run_pipeline(stored / "pipeline.toml")["areas"]
     new, old = lsscloud.open_run(area["run"]).cube, lsscloud.open_run(stored / "run").cube
+    trained = [name for name in old if name.endswith(("forest", "logistic", "relief"))]
     assert len(old) > 10
-    for name in old:
+    assert len(trained) == 9
+    for name in trained if follows_surface else old:
         np.testing.assert_allclose(new[name], old[name], atol=1e-6, err_msg=name)

@@ -53,10 +53,13 @@ def test_styles_name_every_class(folder):
         ("6", "Not assessed"),
     ]
     rules = list(ElementTree.parse(folder / "slope_units.qml").iter("rule"))
-    assert [rule.get("filter") for rule in rules[-2:]] == [
-        '"susceptibility_morphometric" >= 0.8',
-        "ELSE",
-    ]
+    assert (rules[4].get("filter"), rules[4].get("label")) == (
+        '"class_morphometric" = 5',
+        "Very high",
+    )
+    steps = ElementTree.parse(folder / "susceptibility_forest.qml").iter("item")
+    tops = [float(step.get("value")) for step in steps]
+    assert tops == pytest.approx([*made_up_run().class_breaks["forest"], 1], abs=1e-6)
 
 
 def test_nothing_is_replaced_unasked(folder):
