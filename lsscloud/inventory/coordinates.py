@@ -77,12 +77,12 @@ def wkt_columns(table: pd.DataFrame) -> list[Any]:
 
 def read_wkt(column: pd.Series, what: str) -> tuple[np.ndarray, str | None]:
     """The geometries, None where there is no text, and the CRS that PostGIS wrote before them."""
-    srids, bare = column.astype(object).str.extract(_WKT).T.to_numpy()
+    srids, bare = column.astype(str).str.extract(_WKT).T.to_numpy()
     shapes = shapely.from_wkt(np.where(pd.isna(bare), None, bare), on_invalid="fix")
     if (wrong := column[pd.isna(shapes) & column.notna().to_numpy()]).size:
         raise InputError(
-            f"{place_of(wrong, what)} is not a whole geometry in WKT. A spreadsheet cuts text off "
-            "at 32,767 characters: save such features as a GeoPackage."
+            f"{place_of(wrong, what)} is not a whole geometry in WKT. If a spreadsheet cut it "
+            "off, use a GeoPackage. Columns of numbers go in pairs: --coordinates X,Y."
         )
     if len(codes := set(srids[pd.notna(srids)]) - {"0"}) > 1:
         raise InputError(f"{what} mixes the SRIDs {', '.join(sorted(codes))}. Save it in one CRS.")

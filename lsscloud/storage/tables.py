@@ -82,7 +82,11 @@ def with_numbers(table: pd.DataFrame) -> pd.DataFrame:
     `numbers` explains why any other stayed text.
     """
     table = table.copy(deep=False)
-    texts = {name: _text(cells) for name, cells in table.items() if cells.dtype in ("O", "string")}
+    texts = {
+        name: _text(cells)
+        for name, cells in table.items()
+        if cells.dtype in ("O", "string") and pd.api.types.infer_dtype(cells) != "bytes"
+    }
     readings = {name: _readings(text) for name, text in texts.items()}
     proven = {mark for found in readings.values() if len(found) == 1 for mark in found} - {""}
     if not proven and any(dtype.kind == "f" for dtype in table.dtypes):

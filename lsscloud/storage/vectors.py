@@ -121,12 +121,14 @@ def _read_exactly(file: str, layer: str) -> gpd.GeoDataFrame:
         if name in table and re.match(r"int|bool|.*\[D\]", saved) and table[name].dtype != saved
     ]
     if changed:
+        if info["encoding"] != "UTF-8":  # a shapefile without its .cpg
+            options["encoding"] = info["encoding"]
         _, exact = pyogrio.read_arrow(file, layer, columns=changed, read_geometry=False, **options)
         table[changed] = from_arrow(exact.select(changed))
     key = info["fid_column"]
     if key and key not in table and (key != "fid" or (keys != np.arange(keys.size) + 1).any()):
         table.insert(0, key, keys)
-    if info["driver"] == "LIBKML":
+    if info["driver"] == "LIBKML" and table.geometry.notna().any():
         table = table.drop(columns=_KML_STYLE, errors="ignore").dropna(axis=1, how="all")
     return table
 

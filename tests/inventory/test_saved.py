@@ -149,7 +149,7 @@ def test_an_open_document_sheet_is_a_table(tmp_path):
 
 
 def test_plain_parquet_is_a_table(tmp_path):
-    LONLAT.to_parquet(tmp_path / "a.parquet")
+    LONLAT.assign(photo=b"\xff\xd8").to_parquet(tmp_path / "a.parquet")
     assert_clean(read(tmp_path / "a.parquet"))
 
 

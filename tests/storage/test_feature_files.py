@@ -108,3 +108,10 @@ def test_geojson_keeps_text_that_looks_like_a_date(tmp_path, suffix):
 def test_heights_stay_in_the_geometry():
     raised = PLACES.force_3d(812.5)
     assert lsscloud.summarize(made_up_run(), raised).geometry.z.eq(812.5).all()
+
+
+def test_a_shapefile_without_its_code_page_keeps_its_integers(tmp_path):
+    columns = {"höhe": ending_in(None, usual=812)}
+    PLACES.join(pd.DataFrame(columns, dtype="Int64")).to_file(tmp_path / "a.shp", encoding="cp1252")
+    (tmp_path / "a.cpg").unlink()
+    assert_same(summarized(tmp_path / "a.shp", "parquet"), columns, "parquet")
