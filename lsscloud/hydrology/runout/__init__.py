@@ -1,0 +1,1 @@
+"""Runout: how exposed each cell is to debris that starts on it or above it."""
