@@ -89,6 +89,15 @@ def classes() -> pd.DataFrame:
     return pd.DataFrame.from_dict(rows, orient="index")
 
 
+def halves() -> pd.DataFrame:
+    from benchmarks.halves import table
+
+    found = table(REGIONS)
+    found.loc["**Mean**"] = found.mean()
+    shares = found.filter(like="Seeds")
+    return found.assign(**{name: shares[name].map("{:.1%}".format) for name in shares})
+
+
 def joins() -> pd.DataFrame:
     rows = {}
     for name in JOINED:
@@ -144,7 +153,7 @@ def as_markdown(table: pd.DataFrame) -> str:
 
 
 TABLES: dict[str, Callable[[], pd.DataFrame]] = {
-    table.__name__: table for table in (ranking, classes, joins, comparison, speed)
+    table.__name__: table for table in (ranking, classes, halves, joins, comparison, speed)
 }
 
 
