@@ -51,16 +51,15 @@ class VoidFill(Producer):
     on_land = True
 
     def needs(self, grid: Grid) -> Mapping[str, int]:
-        return {"elevation": (_REACH + 2) * BLOCK}
+        return {"elevation": (_REACH + 2) * BLOCK, "water": 0}
 
     def produce(self, site: Site) -> Product:
-        raster, cells = find_voids(site.work, site["elevation"])
-        return Product({self.name: raster}, {"area_km2": cells * site.work.grid.cell_area_m2 / 1e6})
+        return Product({self.name: find_voids(site.work, site["elevation"], site["water"])})
 
 
-def find_voids(work: Workspace, elevation: Raster) -> tuple[Raster, int]:
-    """A raster that is 1 on void fill, and how many cells are."""
-    found = work.each_tile("void-fill-roughness", partial(_measure, work, elevation))
+def find_voids(work: Workspace, elevation: Raster, water: Raster) -> Raster:
+    """A raster that is 1 on void fill. `water` is not 0 on sea and lakes."""
+    found = work.each_tile("void-fill-roughness", partial(_measure, work, elevation, water))
     counts = np.zeros(_BINS, np.int64)
     for summary in found:
         counts[summary["bins"]] += summary["counts"]
@@ -70,9 +69,9 @@ def find_voids(work: Workspace, elevation: Raster) -> tuple[Raster, int]:
     suspect = [is_rough and summary["smoothest"][0] < usual / _SURE for summary in found]
     few = work.only(compress(work.tiling.tiles, suspect))
     raster = few.raster(VOID_FILL.name, np.uint8, 0)
-    marked = few.each_tile("void-fill-mark", partial(_mark, work, raster, usual))
+    few.each_tile("void-fill-mark", partial(_mark, work, raster, usual))
     work.discard(_FOLDER)
-    return raster, sum(int(summary["cells"][0]) for summary in marked)
+    return raster
 
 
 def _blocks(tile: Window, halo: int = 0) -> Window:
@@ -89,7 +88,7 @@ def _box_sums(values: np.ndarray, reach: int) -> np.ndarray:
     return sum(rows[:, step : step + width] for step in range(2 * reach + 1))
 
 
-def _measure(work: Workspace, elevation: Raster, tile: Window) -> Record:
+def _measure(work: Workspace, elevation: Raster, water: Raster, tile: Window) -> Record:
     window = _blocks(tile, _REACH + 1)
     bends, rises = np.empty((2, window.height // BLOCK, window.width // BLOCK), np.float32)
     sum_blocks(elevation.read(window.grown(1)), bends, rises)
@@ -101,10 +100,12 @@ def _measure(work: Workspace, elevation: Raster, tile: Window) -> Record:
     is_steep = rises > _STEEP * cell_m
     work.scratch.put(f"{_FOLDER}/{tile.name}", {"roughness": roughness, "is_steep": is_steep})
 
-    # A block counts in the tile that holds its first cell.
+    # A block counts in the tile that holds its first cell, unless that is water: tiles of sea
+    # are passed over.
     first_row, first_column = (_REACH + (start % BLOCK > 0) for start in tile[:2])
     own = np.s_[first_row:-_REACH, first_column:-_REACH]
-    counts = np.bincount(roughness[own][is_steep[own]].view(np.uint32) >> _SHIFT)
+    is_dry = water.read(tile)[-tile.top % BLOCK :: BLOCK, -tile.left % BLOCK :: BLOCK] == 0
+    counts = np.bincount(roughness[own][is_steep[own] & is_dry].view(np.uint32) >> _SHIFT)
     return {
         "bins": np.flatnonzero(counts),
         "counts": counts[counts > 0],
@@ -112,7 +113,7 @@ def _measure(work: Workspace, elevation: Raster, tile: Window) -> Record:
     }
 
 
-def _mark(work: Workspace, raster: ScratchRaster, usual: np.float32, tile: Window) -> Record:
+def _mark(work: Workspace, raster: ScratchRaster, usual: np.float32, tile: Window) -> None:
     stored = work.scratch.get(f"{_FOLDER}/{tile.name}")
     is_sure = stored["is_steep"] & (stored["roughness"] < usual / _SURE)
     sure = _box_sums(is_sure.view(np.uint8), _REACH)
@@ -124,4 +125,3 @@ def _mark(work: Workspace, raster: ScratchRaster, usual: np.float32, tile: Windo
     if marked.any():
         cells = marked.repeat(BLOCK, axis=0).repeat(BLOCK, axis=1)[tile.within(_blocks(tile))]
     raster.write(tile, cells)
-    return {"cells": np.array([np.count_nonzero(cells)])}

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from lsscloud.dem.water_rules import SEA
 from lsscloud.hydrology import drowned, filling, flats
 from lsscloud.kernels.directions import steepest_descent
 from lsscloud.tiling.grid import Window
@@ -24,7 +25,7 @@ class Seams(NamedTuple):
 
 @dataclass(frozen=True)
 class Directions:
-    """Flow directions on `surface`, which drains off the grid, into nodata and into −∞."""
+    """Flow directions on `surface`, which drains off the grid, into nodata, −∞ and the sea."""
 
     work: Workspace
     surface: Raster
@@ -34,8 +35,9 @@ class Directions:
     follows_surface: bool
     #: Where to store the filled surface.
     filled: ScratchRaster | None = None
-    #: Whether to describe the depressions, for `drowned.Closed`, and the kinds of water in them.
+    #: Whether to describe the depressions, for `drowned.Closed`.
     surveys: bool = False
+    #: `Waters.kinds`.
     water: Raster | None = None
 
     @property
@@ -46,7 +48,7 @@ class Directions:
     def solve(self) -> tuple[dict[Window, Seams], list[Record]]:
         """Run the passes. Returns what `read` needs for each tile, and the tiles' summaries."""
         work, tiles = self.work, self.work.tiling.tiles
-        levels = filling.seam_levels(work, self.surface, self.tag)
+        levels = filling.seam_levels(work, self._heights, self.tag)
         found = work.each_tile(f"{self.tag}fill", self._direct, levels)
         work.discard(f"{self.tag}pits")
         around = [Seams(key) for key in flats.drain_shared(work, self.folder, found)]
@@ -58,30 +60,42 @@ class Directions:
             ]
         return dict(zip(tiles, around, strict=True)), found
 
-    def read(self, tile: Window, seams: Seams) -> np.ndarray:
-        """The directions of a tile, padded by one cell of 0."""
+    def read(self, tile: Window, seams: Seams) -> tuple[np.ndarray, np.ndarray | None]:
+        """The directions of a tile and its kinds of water, both padded by one cell."""
         stored = self._on_filled(tile, seams)
         if self.follows_surface:
             drowned.follow_surface(stored, seams.inlets)
-        return stored["direction"]
+        return stored["direction"], stored.get("kinds")
 
     def depressions(self, tile: Window) -> Record:
         return self.work.scratch.get(f"{self.folder}/{tile.name}.depressions")
 
+    def _ground(self, tile: Window) -> tuple[np.ndarray, np.ndarray | None]:
+        """The padded surface, with −∞ on the sea so that every shore drains, and the kinds."""
+        heights = self.surface.read(tile.grown(1))
+        if self.water is None:
+            return heights, None
+        kinds = self.water.read(tile.grown(1))
+        at_sea = kinds == SEA
+        return np.where(at_sea, np.float32(-np.inf), heights) if at_sea.any() else heights, kinds
+
+    def _heights(self, tile: Window) -> np.ndarray:
+        return self._ground(tile)[0]
+
     def _direct(self, tile: Window, levels: np.ndarray) -> Record:
-        work, grid, elevation = self.work, self.work.grid, self.surface.read(tile.grown(1))
+        work, grid = self.work, self.work.grid
+        elevation, kinds = self._ground(tile)
         filled = filling.flood(work, self.tag, tile, elevation, levels)
         if self.filled is not None:
             self.filled.write(tile, filled[1:-1, 1:-1])
         direction, level_bits = np.zeros(filled.shape, np.uint8), np.zeros(filled.shape, np.uint8)
         steepest_descent(filled, float(grid.dx), float(grid.dy), direction, level_bits)
         summary = flats.drain_locally(work, self.folder, tile, direction, level_bits)
-        stored = {"direction": direction}
+        stored = {"direction": direction} | ({} if kinds is None else {"kinds": kinds})
         if self.follows_surface:
             stored["levels"] = level_bits
             stored |= drowned.descents(grid, elevation, filled, direction, level_bits)
         if self.surveys:
-            kinds = None if self.water is None else self.water.read(tile.grown(1))
             groups, more = drowned.depressions(
                 grid, tile, elevation, filled, stored["cells"], kinds
             )

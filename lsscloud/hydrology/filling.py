@@ -4,7 +4,7 @@ Each tile reduces to the passes between its seam cells. One global solve gives e
 water level, and each tile then floods its own pits from those.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 
 import numpy as np
@@ -14,13 +14,15 @@ from lsscloud.kernels.drainage import INDEX, find_roots, take
 from lsscloud.tiling import seams
 from lsscloud.tiling.grid import Window
 from lsscloud.tiling.passes import Workspace, gather
-from lsscloud.tiling.rasters import Raster
 from lsscloud.tiling.scratch import Record
+
+#: Gives the heights of a tile with a halo of one cell.
+Padded = Callable[[Window], np.ndarray]
 
 _LOW_HALF = np.uint64(0xFFFFFFFF)
 
 
-def seam_levels(work: Workspace, surface: Raster, tag: str) -> Iterator[np.ndarray]:
+def seam_levels(work: Workspace, surface: Padded, tag: str) -> Iterator[np.ndarray]:
     """For each tile, the levels of its terminals: what `flood` needs from the rest of the grid."""
     passes = work.each_tile(f"{tag}find-pits", partial(_find_pits, work, surface, tag))
     labels = seams.node_count(work.tiling) + 1
@@ -44,8 +46,8 @@ def _terminals(work: Workspace, tile: Window) -> tuple[np.ndarray, np.ndarray]:
     return np.concatenate([frame.cells for frame in frames]), labels.astype(np.uint64)
 
 
-def _find_pits(work: Workspace, surface: Raster, tag: str, tile: Window) -> Record:
-    elevation = surface.read(tile.grown(1))
+def _find_pits(work: Workspace, surface: Padded, tag: str, tile: Window) -> Record:
+    elevation = surface(tile)
     shape, size = elevation.shape, elevation.size
     low = np.empty(size, np.float32)
     depressions.sink_nodata(elevation.reshape(-1), low)

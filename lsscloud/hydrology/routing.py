@@ -119,10 +119,8 @@ def route(
     follows = FOLLOW_SURFACE and not on_filled
     # The heights of a conditioned surface have no unit, so no depression of it can be measured.
     surveys = follows and surface is None
-    surface = surface or elevation
-    drained = surface if water is None else _BottomlessSea(surface, water)
     stored = filled if keep_filled else None
-    directions = Directions(work, drained, tag, follows, stored, surveys, water)
+    directions = Directions(work, surface or elevation, tag, follows, stored, surveys, water)
     _Router(flow, directions, least_slope).run()
     return flow
 
@@ -149,12 +147,10 @@ class _Router:
         ):
             changed = self._close(closed, around)
             leaving = [changed.get(*pair) for pair in zip(tiling.tiles, leaving, strict=True)]
-            inflows = zip(
-                tiling.tiles, entering, accumulation.inflows(tiling, leaving), strict=True
-            )
+            now = accumulation.inflows(tiling, leaving)
             jobs = {
                 tile.name: partial(self._accumulate, tile, inflow)
-                for tile, before, inflow in inflows
+                for tile, before, inflow in zip(tiling.tiles, entering, now, strict=True)
                 if tile in closed or not np.array_equal(before, inflow)
             }
             work.run("closed-basin-accumulate", jobs)
@@ -174,30 +170,24 @@ class _Router:
         return dict(zip(closed, leaving, strict=True))
 
     def _wall_in(self, walled: ScratchRaster, tile: Window, closed: drowned.Closed) -> None:
-        groups, padded = (
-            self.directions.depressions(tile),
-            self.directions.surface.read(tile.grown(1)),
-        )
+        padded = np.pad(self.directions.surface.read(tile), 1)
+        groups = self.directions.depressions(tile)
         walled.write(tile, closed.surface(self.flow.grid, tile, groups, padded))
 
     def _redirect(
         self, inner: Directions, tile: Window, closed: drowned.Closed, own: Seams, around: Seams
     ) -> Record:
-        padded, cells = (
-            self.directions.read(tile, around),
-            closed.cells(self.directions.depressions(tile)),
-        )
-        padded.reshape(-1)[cells] = inner.read(tile, own).reshape(-1)[cells]
-        return self._store(tile, padded)
+        padded, kinds = self.directions.read(tile, around)
+        cells = closed.cells(self.directions.depressions(tile))
+        padded.reshape(-1)[cells] = inner.read(tile, own)[0].reshape(-1)[cells]
+        return self._store(tile, padded, kinds)
 
     def _follow(self, tile: Window, around: Seams) -> Record:
-        return self._store(tile, self.directions.read(tile, around))
+        return self._store(tile, *self.directions.read(tile, around))
 
-    def _store(self, tile: Window, padded: np.ndarray) -> Record:
-        flow, water = self.flow, self.directions.water
-        direction = padded[1:-1, 1:-1].copy()
-        if water is not None:
-            kinds = water.read(tile.grown(1))
+    def _store(self, tile: Window, padded: np.ndarray, kinds: np.ndarray | None) -> Record:
+        flow, direction = self.flow, padded[1:-1, 1:-1].copy()
+        if kinds is not None:
             direction = _stopped(direction, kinds == SEA)
             flow.land_direction.write(tile, _stopped(direction, kinds == LAKE))
         flow.direction.write(tile, direction)
@@ -216,18 +206,6 @@ class _Router:
         flow.cells.write(tile, cells)
         flow.upslope_slope.write(tile, mean_slope)
         return summary
-
-
-@dataclass(frozen=True)
-class _BottomlessSea:
-    """`surface` with −∞ on the sea, so that every cell beside it drains into it."""
-
-    surface: Raster
-    water: Raster
-
-    def read(self, window: Window) -> np.ndarray:
-        heights, at_sea = self.surface.read(window), self.water.read(window) == SEA
-        return np.where(at_sea, np.float32(-np.inf), heights) if at_sea.any() else heights
 
 
 def _stopped(direction: np.ndarray, barred: np.ndarray) -> np.ndarray:

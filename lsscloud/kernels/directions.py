@@ -98,17 +98,13 @@ def stop_at(direction: np.ndarray, barred: np.ndarray, out: np.ndarray) -> None:
         above, here, below = barred[row], barred[row + 1], barred[row + 2]
         codes, stopped = direction[row], out[row]
         for left in range(codes.size):
-            ways = (
-                (above[left] * NORTH_WEST | above[left + 1] * NORTH | above[left + 2] * NORTH_EAST)
-                | (here[left] * WEST | here[left + 2] * EAST)
-                | (
-                    below[left] * SOUTH_WEST
-                    | below[left + 1] * SOUTH
-                    | below[left + 2] * SOUTH_EAST
-                )
-            )
             code = codes[left]
-            stopped[left] = NO_LAND if here[left + 1] | (code == NO_LAND) else code & ~ways
+            enters = (code == EAST) & here[left + 2] | (code == WEST) & here[left]
+            enters |= (code == NORTH) & above[left + 1] | (code == SOUTH) & below[left + 1]
+            enters |= (code == NORTH_WEST) & above[left] | (code == NORTH_EAST) & above[left + 2]
+            enters |= (code == SOUTH_WEST) & below[left] | (code == SOUTH_EAST) & below[left + 2]
+            code = np.uint8(OUTLET) if enters else code
+            stopped[left] = np.uint8(NO_LAND) if here[left + 1] else code
 
 
 def downstream(direction: np.ndarray) -> np.ndarray:

@@ -14,10 +14,9 @@ ROWS, COLUMNS = np.indices((150, 170))
 
 def marked(dem, chunk=None):
     with workspace(Grid.of(dem), ComputeOptions(chunk=chunk), in_memory=True) as work:
-        raster, cells = find_voids(work, work.ingest("dem", dem.values, np.nan))
-    marks = raster.read(work.grid.window)
-    assert marks.sum() == cells
-    return marks
+        water = work.ingest("water", np.zeros(dem.shape, "uint8"), 0)
+        raster = find_voids(work, work.ingest("dem", dem.values, np.nan), water)
+    return raster.read(work.grid.window)
 
 
 def test_an_interpolated_void_is_marked_alike_for_any_chunk():
