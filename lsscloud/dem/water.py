@@ -97,7 +97,8 @@ def find_waters(
         return waters
 
     found = survey(work, dem)
-    water_rules.refuse_collar(found)
+    if keyword == "auto":
+        water_rules.refuse_collar(found)
     kind, floor = water_rules.classify(found, has_sea_floor=keyword == "sea-floor")
     tables = list(zip(found.patches.by_tile(kind), found.lowlands.by_tile(floor), strict=True))
     is_wet = [kinds.any() or (floors < np.inf).any() for kinds, floors in tables]

@@ -5,7 +5,18 @@ import pyproj
 
 from lsscloud.dem.water_survey import Survey
 from lsscloud.errors import InputError
-from lsscloud.kernels.shores import BANK, CELLS, DEEP, DEEP_M, FALLING, OPEN, SHORE, STEP, WALL
+from lsscloud.kernels.shores import (
+    BANK,
+    CELLS,
+    DEEP,
+    DEEP_M,
+    FALLING,
+    OPEN,
+    SHORE,
+    STEP,
+    UNEVEN,
+    WALL,
+)
 
 LAND, LAKE, SEA = range(3)
 
@@ -46,12 +57,12 @@ def refuse_collar(found: Survey) -> None:
         np.bincount(group, found.patch_counts[count, low]) for count in (OPEN, SHORE, STEP, WALL)
     )
     surrounds = edge >= 0.75 * 2 * sum(found.grid.shape)
-    for level in levels[(wall > 0.5 * shore) | (surrounds & (step > 0.9 * shore))]:
+    for level in levels[(wall > 0.25 * shore) | (surrounds & (step > 0.9 * shore))]:
         value = f"{level + 0:g}"
         raise InputError(
-            f"Part of the DEM is exactly {value} m, and meets the rest in a sheer step nearly all "
-            f"along. If it stands for no data, say so with --nodata {value}. If it is sea under "
-            "cliffs, give its outline with --water FILE."
+            f"Part of the DEM is exactly {value} m, and meets the rest in a long, sheer step. "
+            f"If it stands for no data, say so with --nodata {value}. If it is sea under "
+            "cliffs, give --water sea-floor."
         )
 
 
@@ -95,15 +106,15 @@ def _looks_like_lake(found: Survey) -> np.ndarray:
     # In a DEM from contours, a level valley floor bends gently into its sides, with no bank.
     has_banks = counts[BANK] >= 0.3 * shore
     is_large = (area_m2 >= _LARGE_LAKE_M2) & (counts[BANK] >= 0.05 * shore)
-    # A plain is mostly bounded by the edge of the data, but so may an inland sea be.
-    is_enclosed = (shore > 1.2 * counts[OPEN]) | (level < DEEP_M)
+    # What runs off the edge between geometric slopes is a drawn plain or valley, not a real lake.
+    is_real = (shore > 20 * counts[OPEN]) | (3 * counts[UNEVEN] > shore) | (level < DEEP_M)
     is_polder = (level < 0) & (level >= DEEP_M)
     return (
         (area_m2 >= _LEAST_LAKE_M2)
         & (counts[CELLS] >= _LEAST_LAKE_CELLS)
         & (10 * counts[FALLING] < shore)
         & (has_banks | is_large)
-        & is_enclosed
+        & is_real
         & ~is_polder
     )
 

@@ -38,7 +38,8 @@ def test_a_sea_of_several_levels_is_sea_with_its_foreshore():
 
 def test_a_lake_is_water_also_where_the_edge_cuts_it():
     z = np.maximum(412.3, 350 + 5 * RADIUS + ROUGH)
-    for part in (np.s_[:], np.s_[:40]):
+    z += np.random.default_rng(0).uniform(0, 3, z.shape) * (z > 412.3)
+    for part in (np.s_[:], np.s_[:40], np.s_[:40, :40]):
         np.testing.assert_array_equal(found(z[part])[0], LAKE * (z[part] == 412.3))
 
 
@@ -52,8 +53,18 @@ def test_a_lake_is_water_also_where_the_edge_cuts_it():
         np.minimum(300, 500 - 10 * RADIUS),
         np.round(40 + 0.05 * np.maximum(RADIUS - 15, 0) ** 2),
         np.where(ROWS < 60, 200, 260 - ROWS) + 9.0 * np.maximum(abs(COLUMNS - 40) - 15, 0),
+        200 + 9.0 * np.maximum(abs(COLUMNS - 40) - 8, 0),
     ],
-    ids=["flat", "plane", "plain", "cone", "plateau", "floor from contours", "valley step"],
+    ids=[
+        "flat",
+        "plane",
+        "plain",
+        "cone",
+        "plateau",
+        "floor from contours",
+        "valley step",
+        "valley",
+    ],
 )
 def test_level_ground_is_land(z):
     assert not found(z)[0].any()
@@ -97,6 +108,13 @@ def test_sea_floor_is_asked_about_and_then_has_no_elevation():
 def test_a_collar_is_refused_with_its_value(height, collar):
     with pytest.raises(InputError, match=f"--nodata {collar}\\."):
         found(np.where(RADIUS < 30, height + ROUGH, collar))
+
+
+def test_a_collar_that_joins_the_sea_is_refused_too():
+    z = np.where(RADIUS < 30, np.maximum(0, 15 * (COLUMNS - 30) + ROUGH), 0)
+    with pytest.raises(InputError, match="--nodata 0"):
+        found(z)
+    np.testing.assert_array_equal(found(z, "sea-floor")[0], SEA * (z == 0))
 
 
 def test_sea_cliffs_and_steep_islands_are_no_collar():

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from lsscloud.layers.classes import ClassRule
 from lsscloud.layers.protocol import Product, Site
 from lsscloud.models.morphometric.ranking import HILLSLOPES, Ranking, buffer_halo
 from lsscloud.models.protocol import Model, score_layer
@@ -19,6 +20,14 @@ class Morphometric(Model):
     kind = "morphometric"
     obeys = ("stream_buffer", "min_slope", "weights")
     colour = "#d55e00"
+    # Only ground that scores 0 is very low: any hillslope that is ranked is at least low.
+    class_rule = ClassRule(
+        "area",
+        shares=(0.75, 0.5, 0.2, 0.05),
+        lowest=(1 / 1024,) * 4,
+        highest=(1 / 1024, 1, 1, 1),
+        follows_inventory=True,
+    )
     description = (
         "Scores a cell by how large and steep the hillslope above it is, compared with the other "
         "hillslopes of its region. It uses no landslide records. It marks the steepest slopes even "
