@@ -34,4 +34,4 @@ class Elevation(Producer):
         # Where there is no sea floor, this raster is also the elevation.
         rim = max(site.wanted["dem"], site.wanted.get("elevation", 0))
         dem = site.work.ingest("elevation", self._cells, np.nan, rim)
-        return Product({"dem": dem})
+        return Product({"dem": dem}, tiles=site.work.around(dem).tiling.tiles)

@@ -75,7 +75,7 @@ class Water(Producer):
         waters = find_waters(work, site["dem"], self.source, self.is_resampled)
         kinds = waters.kinds or site.work.only([]).raster("water", np.uint8, LAND)
         values = {"elevation": waters.elevation, "waters": waters, "water": Derived(_is_wet, kinds)}
-        return Product(values)
+        return Product(values, tiles=waters.tiles)
 
 
 def was_resampled(dem: xr.DataArray) -> bool:

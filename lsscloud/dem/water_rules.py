@@ -107,7 +107,7 @@ def _looks_like_lake(found: Survey) -> np.ndarray:
     has_banks = counts[BANK] >= 0.3 * shore
     is_large = (area_m2 >= _LARGE_LAKE_M2) & (counts[BANK] >= 0.05 * shore)
     # What runs off the edge between geometric slopes is a drawn plain or valley, not a real lake.
-    is_real = (shore > 20 * counts[OPEN]) | (3 * counts[UNEVEN] > shore) | (level < DEEP_M)
+    is_real = (shore > 20 * counts[OPEN]) | (2 * counts[UNEVEN] > shore) | (level < DEEP_M)
     is_polder = (level < 0) & (level >= DEEP_M)
     return (
         (area_m2 >= _LEAST_LAKE_M2)

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from lsscloud.dem.water import Water
 from lsscloud.hydrology.domains import WHOLE_AREA, nested_basins
 from lsscloud.hydrology.half_basins import half_basins
 from lsscloud.hydrology.links import trace_links
@@ -25,10 +24,7 @@ SLOPE_UNIT = Layer("slope_unit", "slope unit; 0 where there is no land", "int32"
 def hydrology(options: MapOptions) -> list[Producer]:
     """Everything that a map may need of its hydrology."""
     kinds = Routing, FilledRouting, Streams, StreamLinks, Units, Domains
-    return [
-        *([Water()] if "water" not in MapOptions.model_fields else []),
-        *(kind(options) for kind in kinds),
-    ]
+    return [kind(options) for kind in kinds]
 
 
 def _mapped() -> Any:
@@ -109,6 +105,7 @@ class FilledRouting(Routing):
     name = "filled_routing"
     gives = ("filled_flow",)  # type: ignore[assignment]
     layers = ()
+    on_land = False  # it routes over the sea too
 
     def needs(self, grid: Grid) -> Mapping[str, int]:
         return {"elevation": 1}

@@ -46,7 +46,7 @@ def _count_side(
         out[FALLING] += first < 0 and (third != first or first < -_SHEET_M)
         # A level in whole metres may be rounded, and a rise of one metre then tells nothing.
         out[BANK] += first > (1.0 if level == np.floor(level) else bank_m)
-        out[UNEVEN] += 5 * abs(first + third - 2 * second) > abs(third - first)
+        out[UNEVEN] += 25 * abs(first + third - 2 * second) > abs(third - first)
         # Resampling smears a step over the first cell, so it is measured from the next two.
         height = min(second, second - 2 * (third - second))
         out[STEP] += height > STEP_M

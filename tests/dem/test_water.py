@@ -6,6 +6,7 @@ import shapely
 from hypothesis import given
 from hypothesis import strategies as st
 
+from benchmarks.water import measure
 from lsscloud.dem.water import find_waters
 from lsscloud.dem.water_rules import LAKE, LAND, SEA
 from lsscloud.errors import InputError
@@ -37,7 +38,7 @@ def test_a_sea_of_several_levels_is_sea_with_its_foreshore():
 
 
 def test_a_lake_is_water_also_where_the_edge_cuts_it():
-    z = np.maximum(412.3, 350 + 5 * RADIUS + ROUGH)
+    z = np.maximum(412.3, 320 + 5 * RADIUS + ROUGH)
     z += np.random.default_rng(0).uniform(0, 3, z.shape) * (z > 412.3)
     for part in (np.s_[:], np.s_[:40], np.s_[:40, :40]):
         np.testing.assert_array_equal(found(z[part])[0], LAKE * (z[part] == 412.3))
@@ -154,3 +155,18 @@ def test_any_chunk_finds_the_same_water(seed, chunk, is_resampled, tide):
     z[np.random.default_rng(seed).random(z.shape) < 0.002] = np.nan
     whole, tiled = (found(z, "sea-floor", size, is_resampled)[0] for size in (100, chunk))
     np.testing.assert_array_equal(tiled, whole)
+
+
+@pytest.mark.parametrize(
+    ("area", "most_above_5_m"),
+    [
+        ("china-hongkong", 3),
+        ("newzealand-waitakere", 1),
+        ("srilanka-central", 0.5),
+        ("swiss-vaud", 0.5),
+    ],
+)
+def test_real_seas_are_found_and_real_valley_floors_are_not(data, area, most_above_5_m):
+    percent = measure(data / area / "dem.tif")
+    assert percent.get("sea found", 100) > 98
+    assert percent["water above 5 m"] < most_above_5_m

@@ -1,5 +1,7 @@
 """Flow, slope units and whole maps where there is sea and lakes."""
 
+from contextlib import suppress
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -7,14 +9,16 @@ from hypothesis import strategies as st
 from scipy import ndimage
 
 import lsscloud
+from lsscloud.dem.water import find_waters
 from lsscloud.dem.water_rules import LAKE, LAND, SEA
 from lsscloud.hydrology.half_basins import half_basins
 from lsscloud.hydrology.links import trace_links
 from lsscloud.hydrology.routing import route
 from lsscloud.hydrology.units import catchments
 from lsscloud.options.computing import ComputeOptions
-from lsscloud.tiling.grid import Grid
-from lsscloud.tiling.passes import workspace
+from lsscloud.tiling.grid import Grid, Tiling
+from lsscloud.tiling.passes import Workspace, workspace
+from lsscloud.tiling.scratch import MemoryScratch
 from tests.hydrology import twins
 from tests.terrains import as_dem, hills
 
@@ -97,3 +101,28 @@ def test_a_river_leaves_a_lake_with_all_that_entered_it():
     assert np.isnan(flow.drainage_area[40, 45])
     assert flow.drainage_area[70, 45] >= 69 * 90 * 900
     assert twins.path(flow.flow_direction.values, (0, 45))[-1] == (119, 45)
+
+
+def test_work_that_stops_after_any_pass_resumes_to_the_same_flow(monkeypatch):
+    dem, run = glen(), Workspace.run
+    scratch, done = MemoryScratch(), set()
+
+    def flow_cells(store):
+        work = Workspace(Tiling(Grid.of(dem), 64), store)
+        waters = find_waters(work, work.ingest("dem", dem.values, np.nan), is_resampled=True)
+        return route(work, waters.elevation, water=waters.kinds).cells.read(work.grid.window)
+
+    def run_once(work, name, jobs):
+        summaries = run(work, name, jobs)
+        if name not in done:
+            done.add(name)
+            raise InterruptedError
+        return summaries
+
+    expected, resumed = flow_cells(MemoryScratch()), None
+    monkeypatch.setattr(Workspace, "run", run_once)
+    while resumed is None:
+        with suppress(InterruptedError):
+            resumed = flow_cells(scratch)
+    assert {"paint-shores", "closed-basin-accumulate"} < done
+    np.testing.assert_array_equal(resumed, expected)

@@ -34,6 +34,7 @@ class Morphometric(Model):
         "in a landscape that seldom fails, and knows nothing of weak rock or soil. Ground beside "
         "streams is not assessed."
     )
+    gain_elsewhere = -0.063
     record = "On most inventories that we tried, it ranked the ground worse than slope alone."
 
     def needs(self, grid: Grid) -> Mapping[str, int]:
