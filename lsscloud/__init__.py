@@ -20,6 +20,7 @@ _HOMES = {
     "catalogs": "dem.catalogs",
     "demo": "workflow.demo",
     "evaluate": "workflow.evaluating",
+    "explain": "workflow.explaining",
     "export": "workflow.exporting",
     "fit": "workflow.fitting",
     "map_susceptibility": "workflow.mapping",

@@ -6,23 +6,141 @@ from collections.abc import Sequence
 from geopandas import GeoDataFrame
 from lsscloud.dem.catalogs import catalogs as catalogs
 from lsscloud.errors import InputError as InputError, LsscloudError as LsscloudError
+from lsscloud.evaluation.results import Evaluation
 from lsscloud.layers.classes import ClassRule as ClassRule
 from lsscloud.layers.protocol import Key as Key, Layer as Layer, Producer as Producer, Product as Product, Site as Site
 from lsscloud.models.protocol import Model as Model
 from lsscloud.models.trained.files import open_model as open_model
-from lsscloud.workflow.demo import demo as demo
-from lsscloud.workflow.evaluating import evaluate as evaluate
-from lsscloud.workflow.exporting import export as export
-from lsscloud.workflow.fitting import fit as fit
-from lsscloud.workflow.routing import route_flow as route_flow
+from lsscloud.models.trained.model import TrainedModel
+from lsscloud.workflow.explaining import explain as explain
 from lsscloud.workflow.runs import Run as Run, open_run as open_run
 from lsscloud.workflow.studying import Study
-from lsscloud.workflow.training import train as train
 from os import PathLike
 from typing import Any, Literal
 from xarray import DataArray, Dataset
 
 __version__: str
+
+def demo(
+    out: str | PathLike[str] | None = None,
+    *,
+    overwrite: bool = False,
+    aoi: PathLike[str] | Any = None,
+    margin: float = 1000.0,
+    crs: str | Any | None = None,
+    resolution: float | None = None,
+    z_unit: Literal['m', 'cm', 'ft', 'us-ft'] | None = None,
+    source_crs: str | Any | None = None,
+    nodata: float | None = None,
+    asset: str | None = None,
+    water: str | PathLike[str] | Any = 'auto',
+    model: Sequence[str | PathLike[str] | Any] | PathLike[str] | Any = [],
+    layers: str | PathLike[str] | Sequence[str | PathLike[str] | Any] | Any = [],
+    stream_area: float | None = None,
+    stream_buffer: float = 60.0,
+    min_slope: float = 15.0,
+    domains: str | PathLike[str] | Sequence[str | PathLike[str] | Any] | Any = ['auto'],
+    weights: Literal['area', 'unit'] = 'area',
+    units: str | PathLike[str] | Any = 'catchments',
+    streams: str | PathLike[str] | Any | None = None,
+    routing_dem: str | PathLike[str] | Any | None = None,
+    inventory: str | PathLike[str] | Any | None = None,
+    show_landslides: bool = False,
+    title: str | None = None,
+    distance_to: Sequence[str | Any] | Any = [],
+    cost_distance_to: Sequence[str | Any] | Any = [],
+    categories: Sequence[str | Any] | Any = [],
+    continuous: Sequence[str | Any] | Any = [],
+    mapped_area: str | PathLike[str] | Any | None = None,
+    exclude: str | PathLike[str] | Sequence[str | PathLike[str] | Any] | Any = [],
+    where: str | Sequence[str] = [],
+    presence: str | None = None,
+    absences: str | PathLike[str] | Any | None = None,
+    absence_distance: float = 30.0,
+    coordinates: str | Sequence[str] = [],
+    inventory_crs: str | Any | None = None,
+    inventory_layer: str | None = None,
+    chunk: int | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    scratch: str | PathLike[str] | None = None,
+    progress: bool | None = None,
+) -> Run:
+    """Map 950 km² of Tennessee from a small STAC catalog, with no network."""
+
+def evaluate(
+    run: Any,
+    inventory: Any,
+    *,
+    overwrite: bool = False,
+    model: str | PathLike[str] | Sequence[str | PathLike[str] | Any] | Any = [],
+    independent: bool = False,
+    dem: str | PathLike[str] | Any | None = None,
+    seed: int = 0,
+    compare: bool = False,
+    report: str | PathLike[str] | None = None,
+    show_landslides: bool = False,
+    mapped_area: str | PathLike[str] | Any | None = None,
+    exclude: str | PathLike[str] | Sequence[str | PathLike[str] | Any] | Any = [],
+    where: str | Sequence[str] = [],
+    presence: str | None = None,
+    absences: str | PathLike[str] | Any | None = None,
+    absence_distance: float = 30.0,
+    coordinates: str | Sequence[str] = [],
+    inventory_crs: str | Any | None = None,
+    inventory_layer: str | None = None,
+    chunk: int | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    scratch: str | PathLike[str] | None = None,
+    progress: bool | None = None,
+) -> Evaluation:
+    """Score every model of a run, and slope alone, on cells and on slope units."""
+
+def export(
+    run: Run | str | PathLike[str],
+    out: str | PathLike[str],
+    *,
+    overwrite: bool = False,
+    model: str | None = None,
+    zone_area: float = 10000.0,
+    paper: Literal['A4', 'A3', 'A2', 'A1', 'A0', 'LETTER', 'TABLOID'] | Any = 'A3',
+    scale: int | str | Any | None = None,
+    overlay: str | PathLike[str] | Sequence[str | PathLike[str] | Any] | Any = [],
+    chunk: int | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    scratch: str | PathLike[str] | None = None,
+    progress: bool | None = None,
+) -> list[str]:
+    """Write a run as COGs, GeoPackages of zones and slope units, QGIS styles and a map sheet."""
+
+def fit(
+    table: Any,
+    label: str | None = None,
+    positive: Any = None,
+    *,
+    kind: str | None = None,
+    seed: int = 0,
+    folds: int = 5,
+    trees: int = 500,
+    forests: int = 5,
+    split_variables: int | None = None,
+    full_bootstrap: bool = False,
+    sampling: Literal['balanced', 'all'] = 'balanced',
+    curve: str | float | Sequence[float] | None = None,
+    variables: str | Sequence[str] | None = None,
+    categorical: str | Sequence[str] = [],
+    coordinates: str | Sequence[str] | None = None,
+    table_crs: str | Any | None = None,
+    cell_size: float | None = None,
+    chunk: int | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    scratch: str | PathLike[str] | None = None,
+    progress: bool | None = None,
+) -> TrainedModel:
+    """Fit a model to a table of landslides and absences, and cross-validate it."""
 
 def map_susceptibility(
     dem: Any,
@@ -37,6 +155,7 @@ def map_susceptibility(
     source_crs: str | Any | None = None,
     nodata: float | None = None,
     asset: str | None = None,
+    water: str | PathLike[str] | Any = 'auto',
     model: Sequence[str | PathLike[str] | Any] | PathLike[str] | Any = [],
     layers: str | PathLike[str] | Sequence[str | PathLike[str] | Any] | Any = [],
     stream_area: float | None = None,
@@ -85,6 +204,26 @@ def open_dem(
     asset: str | None = None,
 ) -> DataArray:
     """Open a DEM lazily, as metres on a grid whose distances are metres."""
+
+def route_flow(
+    dem: Any,
+    *,
+    water: str | PathLike[str] | Any = 'auto',
+    aoi: PathLike[str] | Any = None,
+    margin: float = 1000.0,
+    crs: str | Any | None = None,
+    resolution: float | None = None,
+    z_unit: Literal['m', 'cm', 'ft', 'us-ft'] | None = None,
+    source_crs: str | Any | None = None,
+    nodata: float | None = None,
+    asset: str | None = None,
+    chunk: int | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    scratch: str | PathLike[str] | None = None,
+    progress: bool | None = None,
+) -> Dataset:
+    """Fill depressions, find D8 directions, and accumulate area and slope."""
 
 def run_pipeline(
     pipeline: str | PathLike[str],
@@ -172,3 +311,52 @@ def terrain_variables(
     progress: bool | None = None,
 ) -> Dataset:
     """Terrain variables and ancillary layers on the DEM's metric grid."""
+
+def train(
+    dem: Any,
+    inventory: Any,
+    output: str | PathLike[str] | None = None,
+    *,
+    overwrite: bool = False,
+    kind: str | None = None,
+    seed: int = 0,
+    folds: int = 5,
+    trees: int = 500,
+    forests: int = 5,
+    split_variables: int | None = None,
+    full_bootstrap: bool = False,
+    sampling: Literal['balanced', 'all'] = 'balanced',
+    curve: str | float | Sequence[float] | None = None,
+    water: str | PathLike[str] | Any = 'auto',
+    by: Literal['cell', 'unit'] = 'cell',
+    variables: str | Sequence[str] | Any = ['default'],
+    radii: str | Sequence[str | Any] | Any | None = None,
+    stream_area: float | None = None,
+    distance_to: Sequence[str | Any] | Any = [],
+    cost_distance_to: Sequence[str | Any] | Any = [],
+    categories: Sequence[str | Any] | Any = [],
+    continuous: Sequence[str | Any] | Any = [],
+    mapped_area: str | PathLike[str] | Any | None = None,
+    exclude: str | PathLike[str] | Sequence[str | PathLike[str] | Any] | Any = [],
+    where: str | Sequence[str] = [],
+    presence: str | None = None,
+    absences: str | PathLike[str] | Any | None = None,
+    absence_distance: float = 30.0,
+    coordinates: str | Sequence[str] = [],
+    inventory_crs: str | Any | None = None,
+    inventory_layer: str | None = None,
+    aoi: PathLike[str] | Any = None,
+    margin: float = 1000.0,
+    crs: str | Any | None = None,
+    resolution: float | None = None,
+    z_unit: Literal['m', 'cm', 'ft', 'us-ft'] | None = None,
+    source_crs: str | Any | None = None,
+    nodata: float | None = None,
+    asset: str | None = None,
+    chunk: int | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    scratch: str | PathLike[str] | None = None,
+    progress: bool | None = None,
+) -> TrainedModel:
+    """Train a model on a DEM and an inventory, and measure its skill on spatial folds."""

@@ -29,6 +29,7 @@ COMMANDS = {
     "evaluate": "Score every model of a run against an inventory.",
     "study": "Find which variables, windows and sample sizes matter.",
     "summarize": "Give susceptibility for each parcel, road or district.",
+    "explain": "Give the class, the score and the reasons at one place.",
     "export": "Write COGs, a GeoPackage and QGIS styles.",
     "run": "Run a pipeline file.",
     "catalogs": "List the DEM collections that have a name.",
