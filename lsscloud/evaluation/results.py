@@ -56,8 +56,8 @@ def verdict(test: dict[str, Any], over_chance: dict[str, Any]) -> str:
 class Evaluation(dict[str, Any]):
     """The scores of a run's models: a dict of plain JSON values that prints as a report.
 
-    Its keys are ``inventory``, ``models`` (with ``slope`` among them), ``comparisons`` and, if it
-    was asked for, ``cross_validation``.
+    Its keys are ``inventory``, ``models`` (with ``slope`` among them), ``comparisons`` and, where
+    they apply, ``runout`` and ``cross_validation``.
     """
 
     def table(self, on: str = "cells") -> pd.DataFrame:
@@ -68,7 +68,8 @@ class Evaluation(dict[str, Any]):
     def findings(self) -> list[str]:
         """A few sentences for each model, that say how it fares beside slope alone."""
         names = [name for name in self["models"] if name != SLOPE]
-        return list(map(self.finding, names or self["models"]))
+        of_runout = [self["runout"]["finding"]] if "runout" in self else []
+        return [*map(self.finding, names or self["models"]), *of_runout]
 
     def finding(self, name: str) -> str:
         """How one model fares beside slope alone, and what its score leaves out."""
@@ -165,6 +166,8 @@ class Evaluation(dict[str, Any]):
             if test["on"] == "cells" and test["second"] != SLOPE
         }
         sections["DeLong's test between models, on cells"] = pd.DataFrame(between).T
+        on_outlines = pd.DataFrame(self.get("runout", {}).get("auc"))
+        sections["AUC on whole outlines, and on their lowest thirds"] = on_outlines.rename(label_of)
         if "cross_validation" in self:
             sections["Spatial cross-validation on units (median), and a 30% test set"] = (
                 self.folds()

@@ -13,6 +13,7 @@ from lsscloud.errors import InputError
 from lsscloud.evaluation.ground_counts import UNIT, GroundCounts, count_ground
 from lsscloud.evaluation.metrics import Placements, Tally
 from lsscloud.evaluation.results import LEAST_LANDSLIDES, SLOPE, Evaluation, verdict
+from lsscloud.evaluation.runout import score_runout
 from lsscloud.evaluation.unit_columns import UnitBatches, unit_columns
 from lsscloud.inventory.landslides import Inventory
 from lsscloud.layers import classes
@@ -86,11 +87,13 @@ def evaluate_maps(
     *,
     find: Callable[[Mapping[str, Any]], TrainedModel | None] = find_model,
     independent: bool = False,
+    runout: Mapping[str, Any] | None = None,
 ) -> Evaluation:
     """Score the cube of `rasters`, whose `models` have these facts and `breaks`, on `inventory`.
 
     A trained model that `find` cannot give gets no score, unless the inventory is said to be
-    `independent` of its training. Without `unit_batches` only cells are scored.
+    `independent` of its training. Without `unit_batches` only cells are scored. `runout` is what
+    the run's runout recorded, if it has one.
     """
     counted, table = survey(
         rasters, unit_batches, {name: breaks[name] for name in models}, inventory
@@ -127,7 +130,10 @@ def evaluate_maps(
     mapped_cells = counted.cells + inventory.rows.size
     km2_a_cell = inventory.tiling.grid.cell_area_m2 / classes.M2_PER_KM2
     ground = {"mapped_km2": mapped_cells * km2_a_cell, "mapped_units": len(table)}
-    return Evaluation(inventory=inventory.counts | ground, models=entries, comparisons=comparisons)
+    found = Evaluation(inventory=inventory.counts | ground, models=entries, comparisons=comparisons)
+    if runout and (one := score_runout(rasters, runout, inventory, cells.unseen[runout["source"]])):
+        found["runout"] = one
+    return found
 
 
 def survey(

@@ -26,20 +26,28 @@ def regress(
     values: np.ndarray, failed: np.ndarray, weights: np.ndarray | None = None
 ) -> tuple[np.ndarray, float]:
     """Maximum-likelihood coefficients and intercept for ``values[row, variable]``."""
-    from sklearn.linear_model import LogisticRegression
-
     values = np.asarray(values, float)
     centre, scale = values.mean(axis=0), values.std(axis=0)
     varies = scale > 0
     coefficients = np.zeros(centre.size)
     # A column of zeros stands in where nothing varies, as the solver needs one.
     standard = (values - centre)[:, varies] / scale[varies] if varies.any() else 0 * values[:, :1]
-    solver = LogisticRegression(C=np.inf, solver="newton-cholesky", tol=1e-8, max_iter=200)
+    solver = _unpenalised(solver="newton-cholesky", tol=1e-8, max_iter=200)
     # Separable classes and repeated columns have no single optimum. The scores still converge.
     with warnings.catch_warnings(action="ignore"), one_thread():
         solver.fit(standard, failed, sample_weight=weights)
     coefficients[varies] = solver.coef_[0] / scale[varies]
     return coefficients, float(solver.intercept_[0] - (coefficients * centre).sum())
+
+
+def _unpenalised(**settings: Any) -> Any:
+    from sklearn.linear_model import LogisticRegression
+
+    regression = LogisticRegression(**settings)
+    # scikit-learn 1.10 put alpha in the place of C.
+    return regression.set_params(
+        **{"alpha": 0.0} if hasattr(regression, "alpha") else {"C": np.inf}
+    )
 
 
 def one_thread() -> Any:
@@ -170,9 +178,7 @@ class Logistic(Learner):
         return terms(values, self.category_counts)
 
     def estimator(self) -> Any:
-        from sklearn.linear_model import LogisticRegression
-
-        regression, (*slopes, intercept) = LogisticRegression(C=np.inf), self.coefficients[0]
+        regression, (*slopes, intercept) = _unpenalised(), self.coefficients[0]
         regression.coef_, regression.intercept_ = np.array([slopes]), np.array([intercept])
         regression.classes_, regression.n_features_in_ = np.arange(2), len(slopes)
         return regression

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+import shapely
 
 from lsscloud.dem.aligned import is_raster, open_aligned
 from lsscloud.errors import InputError, nearest
@@ -30,6 +31,8 @@ log = logging.getLogger(__name__)
 
 MAX_CATEGORIES = 10_000
 MAX_DISTANCE_CLASSES = 32
+#: A remembered layer with no feature this near a map is taken to be that of another region.
+_NEAR_M = 20_000
 
 
 class Opened(NamedTuple):
@@ -97,6 +100,11 @@ def _open(layer: Declaration, grid: Grid) -> Iterator[Opened]:
         yield Opened(layer, None)
         return
     features = read_features(layer.source, grid.crs, what=layer.what, layer=layer.layer)
+    if layer.remembered and not features.dwithin(shapely.box(*grid.bounds), _NEAR_M).any():
+        raise InputError(
+            f"The model's own {layer.what} lies far from this map. Give this area's under that "
+            f"name, with --{layer.role.replace('_', '-')} {layer.name}=FILE."
+        )
     if layer.is_distance and layer.column is None:
         yield Opened(layer, features)
         return

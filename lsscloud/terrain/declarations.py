@@ -30,6 +30,8 @@ class Declaration:
     layer: str | None = None
     column: str | None = None
     equals: tuple[Any, ...] | None = None
+    #: True if a model brought it along, so that the user may not have meant it for this area.
+    remembered: bool | None = None
     #: Whose it is, where two models of a map may each have a layer of this name.
     owner: str | None = None
 
@@ -77,7 +79,11 @@ def as_options(layers: Iterable[Declaration]) -> AncillaryOptions:
     """Undo `declarations`."""
     roles: dict[str, list[Any]] = {}
     for layer in layers:
-        given = {key: value for key in _KEYS if (value := getattr(layer, key)) is not None}
+        given = {
+            key: value
+            for key in (*_KEYS, "remembered")
+            if (value := getattr(layer, key)) is not None
+        }
         roles.setdefault(layer.role, []).append(given)
     return AncillaryOptions.parse(roles)
 
@@ -90,7 +96,7 @@ def slug(text: str) -> str:
 def _declared(role: str, given: dict[str, Any]) -> Declaration:
     option = "--" + role.replace("_", "-")
     for key in given:
-        if key not in _KEYS:
+        if key not in (*_KEYS, "remembered"):
             raise InputError(f"A layer of {option} has no key {key!r}. {nearest(key, _KEYS)}")
     fields: dict[str, Any] = {"source": ""} | given
     for pattern in (_SELECTING,) if "name" in given else (_NAMED, _SELECTING):

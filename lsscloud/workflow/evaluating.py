@@ -91,6 +91,7 @@ def evaluate(run: Any, inventory: Any, *, overwrite: bool = False, **options: An
         result = evaluate_maps(
             rasters, batches, models, landslides, scored.class_breaks, chosen.seed,
             find=find, independent=chosen.independent,
+            runout=scored.contents.facts.get("runout") if isinstance(scored, Run) else None,
         )  # fmt: skip
     if not isinstance(scored, Run):
         for name in (name for name, facts in models.items() if digest_in(facts) is None):

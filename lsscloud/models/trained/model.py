@@ -5,7 +5,6 @@ import json
 import logging
 import math
 import os
-import re
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
@@ -205,7 +204,7 @@ class TrainedModel:
                     f"The {self.kind} model needs a layer for the variable {name!r}, {cause}. "
                     f"Add {self._option_for(name)}."
                 )
-            chosen.append(Declaration(**known))
+            chosen.append(Declaration(**known, remembered=True))
         return as_options(chosen)
 
     def check(self, grid: "Grid", layers: AncillaryOptions) -> None:
@@ -262,13 +261,13 @@ def spread(scores: np.ndarray) -> np.ndarray:
     return np.sqrt(sum((member - mean) ** 2 for member in members) / (len(members) - 1))
 
 
-def _without_folders(sources: Any) -> Any:
+def _without_folders(sources: Any, key: str = "") -> Any:
     """Files of format 1 name their sources in full."""
     if isinstance(sources, dict):
-        return {key: _without_folders(value) for key, value in sources.items()}
+        return {key: _without_folders(value, key) for key, value in sources.items()}
     if isinstance(sources, list):
-        return list(map(_without_folders, sources))
-    is_path = isinstance(sources, str) and re.match(r"\S*[/\\]", sources)
+        return [_without_folders(value, key) for value in sources]
+    is_path = isinstance(sources, str) and key in ("source", "files", "table")
     return public_name(sources) if is_path else sources
 
 

@@ -61,6 +61,7 @@ def reasons_at(
 ) -> Reasons:
     """The reasons for the scores of these cells. Those of a block are the mean of its cells'."""
     side = model.learner.block
+    own = np.arange(rows.size), rows % side * side + columns % side
     down, across = np.indices((side, side)).reshape(2, 1, -1)
     rows, columns = (
         (rows - rows % side)[:, None] + down,
@@ -76,10 +77,10 @@ def reasons_at(
         predictors = predictors_of(model, work, elevation, flow, given)
         values = values_at(work, predictors, rows.ravel(), columns.ravel()).to_numpy().T
     found = reasons(model, recode(values, model.variables, predictors.categories, model.categories))
-    by_cell = {
-        group: np.ma.masked_invalid(parts.reshape(rows.shape)).mean(axis=1).filled(np.nan)
-        for group, parts in found.contributions.items()
-    }
+    by_cell = {}
+    for group, parts in found.contributions.items():
+        blocks = np.ma.masked_invalid(parts.reshape(rows.shape))
+        by_cell[group] = (blocks.mean(axis=1) + 0 * blocks[own]).filled(np.nan)
     return replace(found, contributions=by_cell)
 
 
