@@ -160,8 +160,8 @@ def write_catalog(lease: Lease, name: str, title: str, areas: list[str]) -> None
 def _is_whole(item: Document) -> bool:
     """Whether the item is ours, and has all that a collection says of its runs."""
     with suppress(LookupError, TypeError):
-        stated = [item["properties"][key] for key in ("datetime", "license")]
-        return bool(RUN.paths(item) and len(item["bbox"]) == 4 and all(stated))
+        is_described = {"datetime", "description", "license", "providers"} <= {*item["properties"]}
+        return bool(RUN.paths(item)) and is_described and len(item["bbox"]) == 4
     return False
 
 

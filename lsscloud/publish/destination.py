@@ -7,7 +7,7 @@ where readers find it until the swap is done.
 import hashlib
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from lsscloud.errors import DestinationError, InputError
 from lsscloud.publish.layout import CUBE, ITEM
@@ -119,9 +119,10 @@ def locate_run(url: str) -> str:
 
 def latest_of(collection: Folder) -> Folder | None:
     """The run that a collection points to."""
-    for link in (collection.read_json(COLLECTION) or {}).get("links", []):
-        if link.get("rel") == LATEST:
-            return collection / link["href"].removeprefix("./").removesuffix(f"/{ITEM}")
+    with suppress(LookupError, TypeError, AttributeError):  # damaged: it points to nothing
+        for link in (collection.read_json(COLLECTION) or {})["links"]:
+            if link["rel"] == LATEST:
+                return collection / link["href"].removeprefix("./").removesuffix(f"/{ITEM}")
     return None
 
 

@@ -63,25 +63,19 @@ def clear_drafts(parent: Path) -> None:
 
 
 @contextmanager
-def drafting(folder: Folder) -> Iterator[Path]:
-    """A local folder whose files move into `folder` if the block ends well."""
-    with draft_folder(folder) as draft:
-        yield draft
-        names = sorted(os.listdir(draft))
-        if not folder.is_local:
-            Folder(draft).copy_to(folder, names, link=False)
-            return
-        for name in names:
-            os.replace(draft / name, f"{folder.path}/{name}")
-
-
-@contextmanager
 def drafting_file(url: str) -> Iterator[Path]:
     """A local path whose file moves to `url` if the block ends well."""
     target = Folder(url)
     name = posixpath.basename(target.path)
-    with drafting(Folder(target.url.removesuffix(name))) as draft:
+    folder = Folder(target.url.removesuffix(name))
+    with draft_folder(folder) as draft:
         yield draft / name
+        # A format may write sidecars too.
+        if folder.is_local:
+            for file in draft.iterdir():
+                os.replace(file, f"{folder.path}/{file.name}")
+        else:
+            Folder(draft).copy_to(folder, os.listdir(draft), link=False)
 
 
 def as_text(cell: Any) -> Any:

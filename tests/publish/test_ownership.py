@@ -17,7 +17,7 @@ import lsscloud
 from lsscloud.errors import DestinationError, SourceError
 from lsscloud.publish import lease
 from lsscloud.publish.destination import claim, publish
-from lsscloud.storage.files import drafting
+from lsscloud.storage.files import draft_folder
 from lsscloud.storage.folders import Folder
 from lsscloud.tiling.scratch import StoredScratch
 from lsscloud.workflow import terrain
@@ -310,12 +310,12 @@ def test_an_expired_token_in_scratch_asks_for_another_try(bucket, monkeypatch):
 
 def test_the_draft_of_a_killed_command_goes_and_a_living_one_stays(tmp_path):
     script = (
-        "import os, sys; from lsscloud.storage.files import Folder, drafting\n"
-        "with drafting(Folder(sys.argv[1])) as draft: (draft / 'big.tif').touch(); os._exit(0)"
+        "import os, sys; from lsscloud.storage.files import Folder, draft_folder\n"
+        "with draft_folder(Folder(sys.argv[1])) as draft: (draft / 'a.tif').touch(); os._exit(0)"
     )
-    with drafting(Folder(tmp_path)) as living:
+    with draft_folder(Folder(tmp_path)) as living:
         subprocess.run([sys.executable, "-c", script, tmp_path], check=True)
         assert len(os.listdir(tmp_path)) == 2
-        with drafting(Folder(tmp_path)):
+        with draft_folder(Folder(tmp_path)):
             pass
         assert list(tmp_path.iterdir()) == [living]
