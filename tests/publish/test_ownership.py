@@ -216,11 +216,11 @@ def test_a_stalled_run_spares_its_successors_scratch(wakes, dem, tmp_path, monke
         own = StoredScratch(scratch.url)
         if kept:  # the successor, which is still at work when the first run wakes
             own.put("tiles/0_0", {})
-            raise KeyboardInterrupt
+            raise SystemExit
         kept.append(Path(scratch.url, "tiles/0_0"))
         with ThreadPoolExecutor() as pool:
             assert type(pool.submit(lsscloud.map_susceptibility, dem, out).exception()) is (
-                KeyboardInterrupt
+                SystemExit
             )
         if wakes == "between passes":
             own.discard("tiles")

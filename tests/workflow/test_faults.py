@@ -93,7 +93,10 @@ def test_a_kill_in_every_pass_resumes_to_the_same_bits(more, declare, tiles, tmp
     assert len(killed) > 10
     repeated = {key.split("/")[1] for key in finished if finished.count(key) > 1}
     assert all(name.startswith(("verify", "overview")) for name in repeated)
-    assert bits(tmp_path / "maps") == tiles.expected
+    monkeypatch.undo()
+    if more:  # the inventory cuts the classes
+        run_pipeline(declare(more, destination="calm"))
+    assert bits(tmp_path / "maps") == (bits(tmp_path / "calm") if more else tiles.expected)
     assert not (tmp_path / "maps/.scratch").exists()
 
 
