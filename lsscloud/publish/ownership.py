@@ -50,9 +50,17 @@ class Output:
         """The files in `folder` that `document` stands for, with their details."""
         paths = self.paths(document) - {self.document}
         trees = tuple(f"{path}/" for path in paths)
+        # Not the whole folder, which may also hold a user's whole project.
+        tops = sorted({path.partition("/")[0] for path in paths})
+        listings = folder.each(lambda top: (folder / top).files(), tops)
+        found = {
+            f"{top}/{name}".rstrip("/"): listing[name]
+            for top, listing in zip(tops, listings, strict=True)
+            for name in sorted(listing)
+        }
         return {
             name: details
-            for name, details in sorted(folder.files().items())
+            for name, details in found.items()
             if (name in paths or name.startswith(trees)) and not _is_aside(posixpath.basename(name))
         }
 
@@ -116,6 +124,10 @@ class Output:
 
     def _clear(self, folder: Folder, lease: Lease, coming: set[str]) -> None:
         owned = self.require_free(folder, True, {path.partition("/")[0] for path in coming})
+        if folder.is_local:  # what lies behind a link may be another run's
+            owned = {
+                p for p in owned if not ("/" in p and Path(folder.path, p).parent.is_symlink())
+            }
         lease.confirm()
         folder.write(JOURNAL, json.dumps({self.document: sorted(owned | coming)}).encode())
         first = owned & {self.document}

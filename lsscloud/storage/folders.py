@@ -79,7 +79,7 @@ class Folder:
     def files(self) -> dict[str, dict[str, Any]]:
         """Every file below the folder, relative to it, with fsspec's details."""
         with failing_to(f"read {self.url}", Unreadable):
-            found = self.fs.find(self.path, detail=True)
+            found = self._find(self.path)
         return {path[len(self.path) + 1 :]: details for path, details in found.items()}
 
     def open(self, name: str, mode: str = "rb") -> IO[bytes]:
@@ -144,7 +144,7 @@ class Folder:
                     if self.is_local:
                         is_tree = os.path.isdir(path) and not os.path.islink(path)
                         (shutil.rmtree if is_tree else os.remove)(path)
-                    elif not (files := self.fs.find(path)):
+                    elif not (files := list(self._find(path))):
                         return
                     elif attempt or len(files) == 1 or any(map(has_magic, files)):
                         self.each(self.fs.rm_file, files)
@@ -184,6 +184,12 @@ class Folder:
     def each(self, action: Callable[[str], Any], names: Iterable[str]) -> list[Any]:
         """`action` of every name: several at a time, where each call waits for a network."""
         return list(map(action, names)) if self.is_local else concurrently(action, names)
+
+    def _find(self, root: str) -> dict[str, dict[str, Any]]:
+        found = self.fs.find(root, detail=True)
+        found = {path: details or self.fs.info(path) for path, details in found.items()}
+        # Some stores go on listing a prefix for a while after its last object has gone.
+        return {path: details for path, details in found.items() if details["type"] != "directory"}
 
     def _headers(self, name: str) -> dict[str, Any]:
         """A file's type, and that no cache may serve it unchecked, in the back end's words."""

@@ -16,6 +16,7 @@ from lsscloud.options.inventory import InventoryOptions
 from lsscloud.options.paths import path_options
 from lsscloud.options.reading import DemOptions
 from lsscloud.options.terrain import AncillaryOptions
+from lsscloud.options.training import TrainOptions
 from lsscloud.pipeline.file import Pipeline, Table, learner
 from lsscloud.pipeline.fingerprint import digest, recorded
 from lsscloud.pipeline.plan import GROUPS, Plan
@@ -64,7 +65,7 @@ class Steps:
         """By the name of each model's file, the DEM as it was and the options that train it."""
         pipeline, trainings = self.pipeline, {}
         layers = pipeline.table("layers")
-        for table in pipeline.tables.get("train", []):
+        for table in self._training_tables:
             kind = learner(table)
             options = self.reading | table | pipeline.table("inventory", "source")
             options |= layers if kind.takes_any_variable else {}
@@ -187,12 +188,21 @@ class Steps:
         spare = [*spare, *AncillaryOptions.model_fields]
         return Plan.of(self.source, options | self._computing(None), spare)
 
+    @property
+    def _training_tables(self) -> list[Table]:
+        """Each [[train]], with what it shares with the map unless it says otherwise."""
+        shared = {
+            k: v for k, v in self.pipeline.table("map").items() if k in TrainOptions.model_fields
+        }
+        return [shared | table for table in self.pipeline.tables.get("train", [])]
+
     @cached_property
     def _landslides(self) -> Inputs:
+        """The inventory, and the other files that say which ground trains a model."""
         inventory = self.pipeline.table("inventory")
-        return Inputs.of(
-            [inventory.get(key) for key in ("source", *path_options(InventoryOptions))]
-        )
+        files = [inventory.get(key) for key in ("source", *path_options(InventoryOptions))]
+        more = [t.get(key) for t in self._training_tables for key in path_options(TrainOptions)]
+        return Inputs.of([[file] for file in files + more])
 
     @cached_property
     def _layers(self) -> Inputs:
