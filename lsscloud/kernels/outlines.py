@@ -31,14 +31,13 @@ def _corner(own: int, beside: int, over: int, opposite: int, east: int, south: i
 @kernel
 def find_corners(
     labels: np.ndarray,
-    shape: tuple[int, int],
     first_vertex: int,
     stride: int,
     units: np.ndarray,
     corners: np.ndarray,
 ) -> np.uintp:
-    """List the corners at `shape` vertices of padded `labels`, and return how many there are."""
-    count = np.uintp(0)
+    """List the corners of the cells within padded `labels`, and return how many there are."""
+    count, shape = np.uintp(0), (labels.shape[0] - 1, labels.shape[1] - 1)
     is_corner, columns = np.empty(shape[1], np.bool_), np.empty(shape[1] + 1, INDEX)
     for row in range(shape[0]):
         above, below, found = labels[row], labels[row + 1], np.uintp(0)
@@ -51,14 +50,16 @@ def find_corners(
         for column in columns[:found]:
             a, b, c, d = above[column], above[column + 1], below[column], below[column + 1]
             vertex = (first_vertex + row * stride + column) << KIND_BITS
-            for own, (exists, kind) in (
-                (a, _corner(a, b, c, d, 0, 0)),
-                (c, _corner(c, d, a, b, 0, 1)),
-                (b, _corner(b, a, d, c, 1, 0)),
-                (d, _corner(d, c, b, a, 1, 1)),
+            north, south = row > 0, row < shape[0] - 1
+            west, east = column > 0, column < shape[1] - 1
+            for own, is_within, (exists, kind) in (
+                (a, north & west, _corner(a, b, c, d, 0, 0)),
+                (c, south & west, _corner(c, d, a, b, 0, 1)),
+                (b, north & east, _corner(b, a, d, c, 1, 0)),
+                (d, south & east, _corner(d, c, b, a, 1, 1)),
             ):
                 units[count], corners[count] = own, vertex | kind
-                count += np.uintp(exists)
+                count += np.uintp(exists & is_within)
     return count
 
 

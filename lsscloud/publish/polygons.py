@@ -7,7 +7,6 @@ from lsscloud.kernels import outlines
 from lsscloud.kernels.drainage import INDEX, take
 from lsscloud.kernels.grouping import starts_of
 from lsscloud.tiling.grid import Grid, Window
-from lsscloud.tiling.rasters import paste
 
 #: A polygon's number among those that are assembled together must fit in a corner's code.
 MOST_AT_ONCE = 2**19
@@ -17,23 +16,17 @@ _HEADER_BYTES, _COUNT_BYTES, _POINT_BYTES = 9, 4, 16
 def corners_of(grid: Grid, tile: Window, units: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The unit and code of each corner in a tile, given its `units` with a halo of one cell.
 
-    A tile has the vertices on its north and west edges, and any on the grid's other two.
+    A tile lists the corners of its own cells, as the tile beside it may hold no land and not run.
     """
-    shape = tile.height + (tile.bottom == grid.height), tile.width + (tile.right == grid.width)
-    stride, most = grid.width + 1, 4 * shape[0] * shape[1] + 1
+    stride, most = grid.width + 1, 4 * tile.size + 1
     owners, corners = np.empty(most, np.int32), np.empty(most, np.int64)
-    count = outlines.find_corners(
-        units, shape, tile.top * stride + tile.left, stride, owners, corners
-    )
+    count = outlines.find_corners(units, tile.top * stride + tile.left, stride, owners, corners)
     return owners[:count], corners[:count]
 
 
 def polygons_of(grid: Grid, window: Window, labels: np.ndarray) -> pa.Array:
     """A WKB multipolygon for each label from 1 that `window` holds, whatever lies around it."""
-    around = Window(window.top, window.left, window.height + 1, window.width + 1)
-    around = around.overlap(grid.window)
-    padded = paste(around.grown(1), [(window, labels)], np.int32, 0)
-    owners, corners = corners_of(grid, around, padded)
+    owners, corners = corners_of(grid, window, np.pad(labels.astype(np.int32, copy=False), 1))
     parts = []
     for first in range(1, int(labels.max()) + 1, MOST_AT_ONCE):
         own = (owners >= first) & (owners < first + MOST_AT_ONCE)

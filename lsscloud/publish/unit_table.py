@@ -85,9 +85,7 @@ class UnitTable:
 
         owners, corners = corners_of(self.work.grid, tile, units)
         parts = {}
-        batches = np.searchsorted(
-            self.firsts, np.unique(np.r_[ids, units[0], units[:, 0]]), "right"
-        )
+        batches = np.searchsorted(self.firsts, ids, "right")
         for batch in np.unique(batches[batches > 0] - 1).tolist():
             low, high = np.append(self.firsts, 2**31)[batch : batch + 2].tolist()
             own, listed = (owners >= low) & (owners <= high - 1), (ids >= low) & (ids <= high - 1)
