@@ -7,6 +7,7 @@ from pydantic import BeforeValidator, Field, SkipValidation, field_validator
 from lsscloud.errors import nearest
 from lsscloud.options.base import CommaSeparated, OneOrMany, path_as_text
 from lsscloud.options.paths import IsPath
+from lsscloud.options.runout import RunoutOptions
 from lsscloud.options.water import WaterOptions
 
 DEFAULT_STREAM_AREA_M2 = 100_000.0
@@ -24,7 +25,7 @@ def _as_models(value: Any) -> Any:
     return value if isinstance(value, list | tuple) else [value]
 
 
-class MapOptions(WaterOptions):
+class MapOptions(RunoutOptions, WaterOptions):
     model: Annotated[list[Source], BeforeValidator(_as_models), IsPath(is_model=True)] = Field([])
     """A built-in model or a trained model's file, as MODEL or NAME=MODEL. Repeat it for several:
     the first one leads. Built in: `pretrained` and `morphometric`, which are the default, and

@@ -13,6 +13,7 @@ from lsscloud.dem.elevation import ground
 from lsscloud.dem.opening import open_dem
 from lsscloud.errors import InputError
 from lsscloud.hydrology.producers import hydrology
+from lsscloud.hydrology.runout.producer import Runout
 from lsscloud.layers.protocol import Producer
 from lsscloud.layers.schedule import Schedule
 from lsscloud.models.protocol import Model
@@ -33,7 +34,7 @@ log = logging.getLogger(__name__)
 
 GROUPS = DemOptions, MapOptions, AncillaryOptions, InventoryOptions, ComputeOptions
 #: The options of `MapOptions` that are about the run, and not about one of its producers.
-_OF_THE_RUN = ("model", "layers", "inventory", "title")
+_OF_THE_RUN = ("model", "runout", "layers", "inventory", "title")
 
 
 @dataclass(frozen=True)
@@ -56,8 +57,10 @@ class Plan:
         """
         reading, options, ancillary, landslides, computing = split_options(given, *GROUPS)
         models = open_models(options, ancillary)
+        runout = Runout.chosen(options, models)
         dem = _open_dem(source, reading, computing.chunk, models)
-        offered = [*models, *ground(dem, options), *hydrology(options), *_own_producers(options)]
+        offered = [*models, *runout, *ground(dem, options)]
+        offered += [*hydrology(options), *_own_producers(options)]
         schedule = Schedule.of(offered, Grid.of(dem), READS)
         producers = [producer for producer in offered if producer.name in schedule.needs]
         plan = cls(dem, reading, options, ancillary, landslides, computing, producers, schedule)

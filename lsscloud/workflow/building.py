@@ -57,7 +57,9 @@ def build_run(plan: Plan, scratch: Folder, folder: Folder) -> None:
         from lsscloud.evaluation.runs import evaluate_maps
 
         rasters, models = written.cube.rasters, facts["models"]
-        facts["evaluation"] = evaluate_maps(rasters, batches, models, inventory, breaks=breaks)
+        facts["evaluation"] = evaluate_maps(
+            rasters, batches, models, inventory, breaks, runout=produced.facts.get("runout")
+        )
     plan.inputs.require_unchanged()
     require_unchanged(plan.dem)
 
