@@ -6,7 +6,7 @@ With ``--write`` each table also replaces the one after its comment in that page
 import re
 import sys
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import geopandas as gpd
@@ -30,12 +30,14 @@ JOINED = ("nc-coweeta", "srtm-wenchuan", "swiss-vaud")
 COMPARED = ("ecuador-rbsf", "oregon-scottsburg", "pakistan-balakot", "swiss-vaud")
 FINE_CELL_M = 30
 
+map_starts = partial(lsscloud.map_susceptibility, runout="none")
+
 
 @cache
 def left_out(region: Region) -> dict[str, np.ndarray]:
     """Scores and classes of a map whose pretrained model has not seen the region's source."""
     models = [Pretrained(fit_without(region.source)), *MODELS[1:]]
-    cube = lsscloud.map_susceptibility(region.dem, model=models).cube
+    cube = map_starts(region.dem, model=models).cube
     names = [f"{layer}_{model}" for model in MODELS for layer in ("susceptibility", "class")]
     return {name: cube[name].values for name in names}
 
@@ -84,7 +86,7 @@ def classes() -> pd.DataFrame:
             "Land in high": high(ours[ground_of(region)]),
             "Missed by the morphometric model": missed(theirs[region.landslides]),
         }
-    codes = lsscloud.map_susceptibility(DATA / GENTLE / "dem.tif").cube["class_pretrained"].values
+    codes = map_starts(DATA / GENTLE / "dem.tif").cube["class_pretrained"].values
     rows[GENTLE] = {"Land in high": high(codes[codes != NO_LAND])}
     return pd.DataFrame.from_dict(rows, orient="index")
 
@@ -102,13 +104,13 @@ def joins() -> pd.DataFrame:
     rows = {}
     for name in JOINED:
         path, layer = DATA / name / "dem.tif", "susceptibility_pretrained"
-        whole = lsscloud.map_susceptibility(path, model="pretrained").cube[layer]
+        whole = map_starts(path, model="pretrained").cube[layer]
         grid, gaps = Grid.of(whole), []
         west, south, east, north = grid.bounds
         middle = west + grid.width // 2 * grid.dx
         for left, right in (west, middle), (middle, east):
             area = gpd.GeoSeries([shapely.box(left, south, right, north)], crs=grid.crs)
-            part = lsscloud.map_susceptibility(path, model="pretrained", aoi=area).cube[layer]
+            part = map_starts(path, model="pretrained", aoi=area).cube[layer]
             own = whole.sel(x=slice(left, right))
             part = part.reindex_like(own, method="nearest", tolerance=grid.dx / 100)
             gaps.append(abs(part.values - own.values)[own.notnull().values])
@@ -126,7 +128,7 @@ def comparison() -> pd.DataFrame:
     for region in (region for region in REGIONS if region.name in COMPARED):
         everywhere = gpd.GeoSeries([shapely.box(*region.grid.bounds)], crs=region.grid.crs)
         mapped = next(region.folder.glob("study_area.gpkg"), everywhere)
-        run = lsscloud.map_susceptibility(region.dem, model="morphometric")
+        run = map_starts(region.dem, model="morphometric")
         inventory = region.folder / "landslides.gpkg"
         folds = lsscloud.evaluate(run, inventory, mapped_area=mapped, compare=True).folds()
         folds.columns = [f"{m}, {on}" for m in ("Brier", "EMD", "AUC") for on in ("folds", "test")]
@@ -139,7 +141,7 @@ def speed() -> pd.DataFrame:
     from benchmarks.mapping import command
 
     without, with_it = (
-        command(SCOTLAND, *(f"--model={model}" for model in models))[0]
+        command(SCOTLAND, "--runout=none", *(f"--model={model}" for model in models))[0]
         for models in (["morphometric"], ["pretrained", "morphometric"])
     )
     seconds = {"Morphometric": without, "Both models": with_it, "Added": with_it - without}

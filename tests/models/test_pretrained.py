@@ -25,7 +25,7 @@ MOST = np.array([SHIPPED.familiar_up_to[name] for name in NAMES])
 
 
 def mapped(dem, model="pretrained", **options):
-    return lsscloud.map_susceptibility(dem, model=model, **options)
+    return lsscloud.map_susceptibility(dem, model=model, runout="none", **options)
 
 
 def ramp(degrees, cell_m=30):
