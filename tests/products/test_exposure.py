@@ -66,7 +66,8 @@ def test_sections_match_shapelys_substrings(seed, length):
 def test_the_exposure_of_a_point_follows_the_manuals_table():
     run, (rows, columns) = made_up_run(), np.indices(GRID.shape)[:, ::7, ::7].reshape(2, -1)
     found = lsscloud.summarize(run, points(rows, columns))
-    scored = run.contents.maps[found.attrs["ranked_by"]]
+    scored = run.contents.maps["runout"]
+    assert found.attrs["ranked_by"] == "runout"
     scores = run.cube[scored.scores].values[rows, columns]
     expected = np.interp(scores, [0, *scored.breaks, 1], [0, 1 / 81, 1 / 27, 1 / 9, 1 / 3, 1])
     np.testing.assert_allclose(found["exposure"], expected, atol=1e-6)
@@ -122,7 +123,7 @@ class Pond(Producer):
 
 
 def test_water_is_neither_exposed_nor_unknown():
-    run = lsscloud.map_susceptibility(DEM[:100] / 50, model="slope", layers=[Pond()])
+    run = lsscloud.map_susceptibility(DEM[:100] / 50, model="slope", runout="none", layers=[Pond()])
     shore, over_water = (road(20, first, 50).buffer(6, cap_style="flat") for first in (40, 5))
     found = lsscloud.summarize(run, layer([shore, over_water]))
     assert found["slope_share_not_assessed"][1] == pytest.approx(35 / 45)
