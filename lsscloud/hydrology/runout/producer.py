@@ -48,7 +48,7 @@ class Runout(Producer):
         name = models[0].name if options.runout is None else options.runout
         name = name if name in scores else name.lower().replace("-", "_")
         if name == "none":
-            for option in (key for key, value in options if key != "runout" and value is not None):
+            for option in (k for k, v in options if k.startswith("runout_") and v is not None):
                 raise InputError(
                     f"--{option.replace('_', '-')} has no effect with --runout none. "
                     "Leave out one of the two."
