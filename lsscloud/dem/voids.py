@@ -6,7 +6,7 @@ long, even slopes that no real mountain has, and models take them for the most d
 
 import math
 from collections.abc import Mapping
-from functools import partial
+from functools import partial, reduce
 from itertools import compress
 
 import numpy as np
@@ -84,8 +84,8 @@ def _blocks(tile: Window, halo: int = 0) -> Window:
 def _box_sums(values: np.ndarray, reach: int) -> np.ndarray:
     """Sums over squares that reach so far from each inner block, always in the same order."""
     height, width = np.subtract(values.shape, 2 * reach)
-    rows = sum(values[step : step + height] for step in range(2 * reach + 1))
-    return sum(rows[:, step : step + width] for step in range(2 * reach + 1))
+    rows = reduce(np.add, (values[step : step + height] for step in range(2 * reach + 1)))
+    return reduce(np.add, (rows[:, step : step + width] for step in range(2 * reach + 1)))
 
 
 def _measure(work: Workspace, elevation: Raster, water: Raster, tile: Window) -> Record:

@@ -206,7 +206,7 @@ def _paint(kinds_of: Any, dem: Raster, raster: ScratchRaster, tile: Window, *tab
     heights = read_shrunk(dem, tile)
     kinds = kinds_of(tile, heights, *tables)
     raster.write(tile, kinds)
-    has_floor = all_sea = False
+    has_floor = all_sea = np.False_
     if (at_sea := kinds == SEA).any():
         has_floor, all_sea = _is_sea_floor(heights, kinds).any(), (at_sea | np.isnan(heights)).all()
     return {"flags": np.array([kinds.any(), has_floor, all_sea])}

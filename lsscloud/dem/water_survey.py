@@ -87,7 +87,8 @@ def _survey_tile(work: Workspace, dem: Raster, tile: Window) -> Record:
             is_low[:, 1:] &= ~is_low[:, :-1]  # the first cell of each run is seed enough
             lowlands = Parts.find(low, HALO, np.flatnonzero(is_low))
 
-    summary, elevation = {}, padded.reshape(-1)
+    summary: Record = {}
+    elevation = padded.reshape(-1)
     bank_m = min(1.0, _BANK_GRADIENT * min(grid.dx, grid.dy))
     for prefix, parts in (("patch-", patches), ("lowland-", lowlands)):
         counts = np.zeros((parts.values.size, len(COUNTS)), np.int64)

@@ -18,7 +18,12 @@ from lsscloud.tiling.grid import Tiling, Window
 from lsscloud.tiling.passes import gather
 from lsscloud.tiling.scratch import Record
 
-_EDGES = {"north": np.s_[0], "south": np.s_[-1], "west": np.s_[:, 0], "east": np.s_[:, -1]}
+_EDGES: dict[str, Any] = {
+    "north": np.s_[0],
+    "south": np.s_[-1],
+    "west": np.s_[:, 0],
+    "east": np.s_[:, -1],
+}
 
 
 @dataclass(frozen=True)
