@@ -1,6 +1,7 @@
 """Reading DEMs, resuming, and planning at the size of a continent's watershed."""
 
 import json
+import resource
 import shutil
 import signal
 import subprocess
@@ -127,6 +128,32 @@ def read_on_workers() -> Row:
     )
 
 
+def small_tiles(folder: Path, side: int = 40) -> None:
+    """One piece of highland, as `one.tif` and as 100 × 100 files in `tiles`."""
+    with rasterio.open(SCOTLAND) as file:
+        cells = file.read(1, window=((1600, 1600 + 100 * side), (800, 800 + 100 * side)))
+        corner, crs = file.transform @ Affine.translation(800, 1600), file.crs
+    cells = np.maximum(cells, 0).astype("float32") / 10
+    write_raster(folder / "one.tif", cells, corner, crs, tiled=True)
+    for top, left in side * np.array(list(np.ndindex(100, 100))):
+        path, tile = folder / "tiles" / f"{top}-{left}.tif", cells[top:, left:][:side, :side]
+        write_raster(path, tile, corner @ Affine.translation(left, top), crs)
+
+
+def map_small_tiles() -> Row:
+    def cpu_and_peak(source: Path) -> tuple[float, float]:
+        before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+        _, peak = whole_process([*LSSCLOUD, "map", source, source.parent / "run", "--overwrite"])
+        return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before, peak
+
+    with tempfile.TemporaryDirectory() as folder:
+        small_tiles(Path(folder))
+        one, _ = min(cpu_and_peak(Path(folder, "one.tif")) for _ in range(2))
+        many, peak = cpu_and_peak(Path(folder, "tiles"))
+    job = "`map`: 16 M cells in 10,000 files, CPU seconds"
+    return Row(job, many, "the same in one file", one, 1 / 5, f"{peak:.2f} GiB")
+
+
 def resume_after_kill() -> Row:
     with tempfile.TemporaryDirectory() as folder:
         pipeline = Path(folder, "pipeline.toml")
@@ -177,6 +204,7 @@ JOBS = [
     read_projected,
     read_with_latency,
     read_on_workers,
+    map_small_tiles,
     resume_after_kill,
     plan_paper_area,
 ]

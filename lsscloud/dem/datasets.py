@@ -81,15 +81,28 @@ class Dataset:
         return self.is_fetched_whole != before
 
     def use(self, action: Callable[[Any], T], reader: type = rasterio.DatasetReader) -> T:
-        """``action(dataset)``."""
-        if is_local(self.url):
-            return self._use(action, reader, self.url)
-        visit = Visit(self.url, self.access, self.met, self.key, self.has_sidecars)
-        return visit.run(lambda path: self._use(action, reader, path))
+        """``action(dataset)``, for its header."""
+        return self._visit(action, reader, None)
 
-    def require_unchanged(self) -> None:
-        """Called after a read, this proves that the cells belong with those read before."""
+    def read(self, action: Callable[[Any], T]) -> T:
+        """``action(dataset)``, for cells, with proof that they belong with those read before."""
+        return self._visit(action, CellsOnly, self._require_unchanged)
 
+    def _visit(self, action: Callable[[Any], T], reader: type, check: Any) -> T:
+        visit = None
+        try:
+            if is_local(self.url):
+                return self._use(action, reader, self.url)
+            visit = Visit(self.url, self.access, self.met, self.key, self.has_sidecars)
+            visit.check = check or visit.check
+            return visit.run(lambda path: self._use(action, reader, path))
+        finally:  # a file that was replaced may also seem damaged
+            if visit and visit.checking:
+                visit.checking.result()
+            elif check:
+                check()
+
+    def _require_unchanged(self) -> None:
         def check(url: str) -> None:
             with suppress(Missing):
                 then, now = self.met[url], self._details(url)

@@ -2,14 +2,14 @@
 
 import os
 import re
-import warnings
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from PIL.TiffImagePlugin import ImageFileDirectory_v2
+from rasterio import DatasetReader
 from rasterio.enums import ColorInterp, MaskFlags
-from rasterio.errors import NotGeoreferencedWarning
 
 from lsscloud.dem.datasets import CellsOnly, Dataset
 from lsscloud.dem.decoding import Decoding, LowCells, Meaning
@@ -25,9 +25,10 @@ _SEQUENTIAL = ("AAIGrid", "GRASSASCIIGrid", "XYZ", "GSAG", "USGSDEM", "PNG")
 _CELLS_IN_ONE_GO = 2**26
 #: The unit of heights, in an old-style Esri .prj or in SAGA's header.
 _HEIGHT_UNIT = re.compile(r"(?im)^\s*(?:z_?units|unit)[ \t=]+(?!no\b)([\w.]\S*(?: \S+)*)")
-
-# It is given for the container of several variables. A raster with no place gets an error.
-warnings.filterwarnings("ignore", category=NotGeoreferencedWarning, module=r"lsscloud\.")
+#: The TIFF tags from which GDAL works out a CRS and units: the bands, GeoKeys and its own.
+_CRS_TAGS = 277, 34735, 34736, 34737, 42112
+_CRS_AND_UNITS: dict[Any, tuple[str | None, Any]] = {}
+_MOST_KEPT = 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +48,9 @@ class RasterFile(SourceRaster):
         dataset = Dataset(entry.url, entry.member, access, key, entry.item is None)
         dataset.meet([entry.url])
 
+        keys = _geokeys(entry.url) if is_local(entry.url) else None
+        known = _CRS_AND_UNITS.get(keys)
+
         def header(opened: Any) -> "RasterFile":
             if not opened.count and not any(dataset.variable) and opened.subdatasets:
                 dataset.variable = _variable(opened, name, variable)
@@ -54,7 +58,12 @@ class RasterFile(SourceRaster):
             if opened.transform.is_identity and dataset.fetch_whole():  # with its world file
                 return dataset.use(header)
             bands = _bands(opened, name, meaning)
-            declared = opened.crs.to_wkt(version="WKT2_2019") if opened.crs else None
+            declared, units = known or (
+                opened.crs.to_wkt(version="WKT2_2019") if opened.crs else None,
+                opened.units,
+            )
+            if keys and len(_CRS_AND_UNITS) < _MOST_KEPT:
+                _CRS_AND_UNITS[keys] = declared, units
             is_complete = entry.item is not None or (declared and opened.driver == "GTiff")
             beside = {} if is_complete else _stated_beside(entry, access)
             crs = required_crs(name, declared or entry.crs or beside.get("crs"), meaning)
@@ -67,12 +76,14 @@ class RasterFile(SourceRaster):
                 "nodata": opened.nodatavals[bands[0] - 1],
                 "scale": opened.scales[bands[0] - 1],
                 "offset": opened.offsets[bands[0] - 1],
-                "unit": opened.units[bands[0] - 1],
+                "unit": units[bands[0] - 1],
             }
             footprint = Footprint.of(name, crs, opened.transform, opened.shape)
-            # A GIS saves statistics and overviews beside a file on merely showing it.
-            files = (path for path in opened.files if not path.endswith((".xml", ".ovr", ".aux")))
-            dataset.meet(filter(os.path.isfile, files) if is_local(entry.url) else ())
+            if is_local(entry.url):
+                files = [f"{entry.url}.msk"] if opened.driver == "GTiff" else opened.files
+                # A GIS saves statistics and overviews beside a file on merely showing it.
+                files = (path for path in files if not path.endswith((".xml", ".ovr", ".aux")))
+                dataset.meet(filter(os.path.isfile, files))
             size = dataset.met[entry.url].get("size") or 0
             is_packed = entry.member is not None or suffix_of(entry.url) == ".gz"
             if size and not is_packed:
@@ -92,7 +103,7 @@ class RasterFile(SourceRaster):
                 and flags != {MaskFlags.nodata},
             )
 
-        return dataset.use(header)
+        return dataset.use(header, CellsOnly if known else DatasetReader)
 
     @property
     def is_remote(self) -> bool:
@@ -102,7 +113,7 @@ class RasterFile(SourceRaster):
     def version(self) -> str:
         footprint, decoding = self.footprint, self.decoding
         read = self.dataset.variable, decoding.nodata, decoding.scale, decoding.offset
-        return repr((footprint.wkt, *footprint.transform, *footprint.window, read))
+        return repr((footprint.wkt, footprint.transform, footprint.window, read))
 
     def read(self, window: Window, low_cells: LowCells) -> np.ndarray:
         stored, (down, across) = self.footprint.flipped(window), self.footprint.steps
@@ -116,11 +127,25 @@ class RasterFile(SourceRaster):
                 cells = np.where(mask > 0, cells, np.nan)
             return cells
 
-        try:
-            cells = self.dataset.use(masked, CellsOnly)
-        finally:  # a file that was replaced may also seem damaged
-            self.dataset.require_unchanged()
+        cells = self.dataset.read(masked)
         return self.decoding.apply(cells[::down, ::across], low_cells, (self.name, window))
+
+
+def _geokeys(path: str) -> Any:
+    """All that decides a local GeoTIFF's CRS and units, or None if there may be more.
+
+    Working those out takes most of the time that a folder of small tiles costs, so it is done once.
+    """
+    stem, suffix = os.path.splitext(path)
+    others = (f"{name}{end}" for name in (path, stem) for end in (".aux.xml", ".aux"))
+    if suffix.lower() not in (".tif", ".tiff") or any(map(os.path.exists, others)):
+        return None
+    with suppress(Exception), open(path, "rb") as file:  # GDAL will say what is wrong with it
+        tags = ImageFileDirectory_v2(file.read(8))
+        file.seek(tags.next)
+        tags.load(file)
+        return tuple(map(tags.get, _CRS_TAGS)) if _CRS_TAGS[1] in tags else None
+    return None
 
 
 def _variable(container: Any, name: str, wanted: str | None) -> tuple[str, str]:

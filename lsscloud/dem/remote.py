@@ -9,6 +9,7 @@ import io
 import posixpath
 import threading
 from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from contextvars import Context, ContextVar
 from functools import cache
@@ -51,6 +52,9 @@ class Visit:
         self.url, self.access, self.met, self.key, self.sidecars = url, access, met, key, sidecars
         self.opened, self.errors = set[str](), list[BaseException]()
         self.whole = cache(lambda url: _kept(key, url, None, None, access))
+        #: A check to make once the last byte has come, and its outcome if it is under way.
+        self.check: Callable[[], None] = lambda: None
+        self.checking: Future[None] | None = None
         self._query = "".join(url.partition("?")[1:]) if is_web(url) else ""
         self._origin = "{}://{}".format(*urlsplit(url))
 
@@ -125,9 +129,16 @@ class _File(io.RawIOBase):
 
     def read(self, count: int = -1) -> bytes:
         count = max(min(count, self.size - self.position), 0)
-        return self.get_byte_ranges([self.seek(count, 1) - count], [count])[0]
+        self.visit.checking = None
+        return self._fetch([self.seek(count, 1) - count], [count])[0]
 
     def get_byte_ranges(self, offsets: list[int], sizes: list[int]) -> list[bytes]:
+        blocks, pool = self._fetch(offsets, sizes), ThreadPoolExecutor(1)
+        self.visit.checking = pool.submit(self.visit.check)  # its wait passes while GDAL decodes
+        pool.shutdown(wait=False)
+        return blocks
+
+    def _fetch(self, offsets: list[int], sizes: list[int]) -> list[bytes]:
         spans = [(start, start + size) for start, size in zip(offsets, sizes, strict=True)]
         return self.visit.guarded(lambda: concurrently(self._span, spans)) or [*map(bytes, sizes)]
 

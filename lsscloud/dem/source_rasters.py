@@ -1,6 +1,7 @@
 """What files and arrays have in common: cells at a known place, read in blocks."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -26,11 +27,12 @@ class Footprint:
     def of(cls, name: str, crs: str, transform: Affine, shape: tuple[int, int]) -> "Footprint":
         wkt, metres = horizontal(crs)
         (height, width), steps = shape, (1, 1)
-        if not transform.b and not transform.d:
+        if not transform.b and not transform.d and (transform.e > 0 or transform.a < 0):
             steps = (-1 if transform.e > 0 else 1), (-1 if transform.a < 0 else 1)
             transform @= Affine.translation(width * (steps[1] < 0), height * (steps[0] < 0))
             transform @= Affine.scale(steps[1], steps[0])
-        footprint = cls(wkt, Affine.scale(metres) @ transform, Window(0, 0, height, width), steps)
+        transform = transform if metres == 1 else Affine.scale(metres) @ transform
+        footprint = cls(wkt, transform, Window(0, 0, height, width), steps)
 
         west, south, east, north = footprint.bounds
         could_be_degrees = max(-west, east) < 362 and max(-south, north) < 92
@@ -46,7 +48,7 @@ class Footprint:
             )
         return footprint
 
-    @property
+    @cached_property
     def bounds(self) -> Box:
         return self.bounds_of(self.window)
 
@@ -57,7 +59,9 @@ class Footprint:
 
     def bounds_of(self, window: Window) -> Box:
         corners = [(x, y) for x in (window.left, window.right) for y in (window.top, window.bottom)]
-        x, y = zip(*(self.transform @ corner for corner in corners), strict=True)
+        t = self.transform  # its own product is slow enough to show with thousands of tiles
+        x = [column * t.a + row * t.b + t.c for column, row in corners]
+        y = [column * t.d + row * t.e + t.f for column, row in corners]
         return min(x), min(y), max(x), max(y)
 
     def window_of(self, box: Box) -> Window:

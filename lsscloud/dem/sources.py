@@ -3,6 +3,7 @@
 import os
 import posixpath
 import uuid
+import warnings
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -70,7 +71,10 @@ class Source:
         access, key, known = self.access, uuid.uuid4().hex, {url for url, _ in self.rasters}
         new = {entry.url: entry for entry in entries if entry.url not in known}
         each = map if all(map(is_local, new)) else concurrently
-        for url, files in zip(new, each(opened, new.values()), strict=True):
+        # Whatever a library would warn of in a header is harmless, or gets an error of ours.
+        with warnings.catch_warnings(action="ignore", category=UserWarning):
+            found = list(each(opened, new.values()))
+        for url, files in zip(new, found, strict=True):
             self.rasters.update({(url, index): file for index, file in enumerate(files)})
 
     def open_array(self, array: Any, variable: str | None, version: str | None = None) -> None:
