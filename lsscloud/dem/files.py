@@ -95,7 +95,7 @@ class RasterFile(SourceRaster):
                 block=_block(opened, dataset, is_packed),
                 date=entry.date,
                 size=size,
-                item_id=entry.item and str(entry.item.get("id")),
+                item_id=str(entry.item.get("id")) if entry.item else None,
                 dataset=dataset,
                 decoding=Decoding.of(name, meaning, crs, own, entry.band, beside),
                 bands=bands,

@@ -148,7 +148,7 @@ def _locate_url(given: Any, meaning: Meaning, asset: str | None, has_aoi: bool) 
     if kind == "zarr":
         # A store on the web cannot be listed, and so counts as new each time.
         source.store = None if is_web(url) else Inputs.of(url)
-        version = source.store and f"{source.store.digest}-{asset}"
+        version = f"{source.store.digest}-{asset}" if source.store else None
         source.open_array(access.call(url, _open_zarr), asset, version)
     else:
         catalog = _catalog(url, kind, access)

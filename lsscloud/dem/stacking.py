@@ -36,7 +36,8 @@ def stacked(
 
     Both are empty unless these are items on a grid that stackstac can state: upright, with a code.
     """
-    lattice, keys, graph = mosaic.footprint, defaultdict[At, dict[Placed, Any]](dict), {}
+    lattice, graph = mosaic.footprint, dict[Any, Any]()
+    keys: dict[At, dict[Placed, Any]] = defaultdict(dict)
     if (
         not rasters[0].item_id
         or lattice.transform.b
