@@ -61,8 +61,9 @@ class Window(NamedTuple):
 
     def overlap(self, other: "Window") -> "Window":
         """The cells in both windows; its height or width is 0 where there are none."""
-        top, left = max(self.top, other.top), max(self.left, other.left)
-        bottom, right = min(self.bottom, other.bottom), min(self.right, other.right)
+        (top, left, height, width), (row, column, rows, columns) = self, other
+        bottom, right = min(top + height, row + rows), min(left + width, column + columns)
+        top, left = max(top, row), max(left, column)
         return Window(top, left, max(bottom - top, 0), max(right - left, 0))
 
     def within(self, outer: "Window") -> tuple[slice, slice]:
@@ -257,10 +258,15 @@ class Tiling:
 
     def touching(self, window: Window) -> Iterator[Window]:
         """The tiles that share cells with `window`."""
-        inside, size = window.overlap(self.grid.window), self.chunk
+        inside, size, (height, width) = (
+            window.overlap(self.grid.window),
+            self.chunk,
+            self.grid.shape,
+        )
         if 0 in inside.shape:
             return
         for top in range(inside.top // size * size, inside.bottom, size):
             for left in range(inside.left // size * size, inside.right, size):
-                if (tile := Window(top, left, size, size)) in self:
-                    yield tile.overlap(self.grid.window)
+                tile = Window(top, left, min(size, height - top), min(size, width - left))
+                if tile in self:
+                    yield tile

@@ -106,17 +106,20 @@ class ScratchRaster:
         return f"{self.name}/{tile.name}", "cells", tile
 
     def _strips(self, tile: Window) -> dict[str, Window]:
-        rows, columns = min(self.rim, tile.height), min(self.rim, tile.width)
+        top, left, height, width = tile
+        rows, columns = min(self.rim, height), min(self.rim, width)
         return {
-            "north": tile._replace(height=rows),
-            "south": tile._replace(top=tile.bottom - rows, height=rows),
-            "west": tile._replace(width=columns),
-            "east": tile._replace(left=tile.right - columns, width=columns),
+            "north": Window(top, left, rows, width),
+            "south": Window(top + height - rows, left, rows, width),
+            "west": Window(top, left, height, columns),
+            "east": Window(top, left + width - columns, height, columns),
         }
 
 
 def shrunk(cells: np.ndarray) -> np.ndarray:
     """The first of 2-D `cells` alone if all have its bits, or else all of them."""
+    if cells.size == 1:
+        return cells
     bits = cells.view(f"u{cells.itemsize}")
     # A few rows tell most tiles apart at once.
     is_uniform = all(part.min() == part.max() for part in (bits[::64], bits))
