@@ -56,25 +56,25 @@ def _weightings(
     same = {name: parameters[name] for name in _PARAMETERS if name in parameters}
     producers = hydrology(MapOptions.parse(same))
     files = {name: _found(name, folders) for producer in producers for name in producer.inputs}
-    same = {
-        option: [files.get(one, one) for one in value]
-        if isinstance(value, list)
-        else files.get(value, value)
-        for option, value in same.items()
-    }
-    same |= {"model": Morphometric.kind, "units": run.cube["slope_unit"], **computing.given()}
+    for option, value in same.items():
+        is_list = isinstance(value, list)
+        same[option] = (
+            [files.get(one, one) for one in value] if is_list else files.get(value, value)
+        )
+    same |= {"units": run.cube["slope_unit"], "water": run.cube.get("water", "none")}
+    same |= {"model": Morphometric.kind, "runout": "none", **computing.given()}
     found = {
         weights: scores(map_susceptibility(run.cube["elevation"], weights=weights, **same))
         for weights in ("area", "unit")
     }
-    for name, model in run.contents.models.items() if files else ():
-        if model.facts["kind"] == Morphometric.kind and not scores(run, name).equals(
-            found[parameters["weights"]]
-        ):
-            raise InputError(
-                f"--compare maps the area again, and {' or '.join(files)} no longer gives the "
-                "run's scores. Put back the file as it was, or make the run again."
-            )
+    own = [
+        name for name, one in run.contents.models.items() if one.facts["kind"] == Morphometric.kind
+    ]
+    if files and own and not scores(run, own[0]).equals(found[parameters["weights"]]):
+        raise InputError(
+            f"--compare maps the area again, and {' or '.join(files)} no longer gives the run's "
+            "scores. Put back the file as it was, or make the run again."
+        )
     return {f"Morph-{weights.capitalize()}": one.fillna(0) for weights, one in found.items()}
 
 

@@ -1,6 +1,7 @@
 """`evaluate` on any map, with no score that it cannot stand behind."""
 
 import shutil
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,7 @@ from lsscloud.models.trained.training_landslides import mapped
 from tests.models.made_up import SMALL
 from tests.runs import DEM, GRID, MAPPED, forest, landslides, layer, made_up_run, points
 
+make_map = partial(lsscloud.map_susceptibility, runout="none")
 INVENTORY = points(*landslides())
 
 
@@ -30,7 +32,7 @@ def slope():
 def test_training_landslides_come_from_the_model_file(tmp_path, monkeypatch):
     forest().save(tmp_path / "models" / "a.model")
     models = [f"{name}={tmp_path}/models/a.model" for name in ("wet", "dry")]
-    run = lsscloud.map_susceptibility(DEM, tmp_path / "run", model=models).url
+    run = make_map(DEM, tmp_path / "run", model=models).url
     monkeypatch.delitem(mapped, forest().digest)  # as in another process
     held_out = evaluate(run)
     assert held_out.table().landslides.to_dict() == {"wet": 100, "dry": 100, "slope": 160}
@@ -72,7 +74,7 @@ def test_a_table_of_random_labels_shows_no_skill(slope, columns, crs, seen):
     table = table.set_axis(columns, axis=1).assign(slope=slope.values[rows, across])
     model = lsscloud.fit(table.assign(landslide=np.arange(320) < 160), cell_size=11, **SMALL)
     model.summary["cell_size_m"] = [GRID.dx, GRID.dy]
-    entry = evaluate(lsscloud.map_susceptibility(DEM, model=model))["models"]["forest"]
+    entry = evaluate(make_map(DEM, model=model))["models"]["forest"]
     assert (entry["training_landslides"], entry["cells"], entry["units"]) == (seen, None, None)
 
 
@@ -109,7 +111,7 @@ def test_without_a_dem_an_outline_does_not_take_its_best_score():
 
 
 def test_a_model_called_slope_is_the_yardstick():
-    result = evaluate(lsscloud.map_susceptibility(DEM, model=["slope", forest()], stream_area=5000))
+    result = evaluate(make_map(DEM, model=["slope", forest()], stream_area=5000))
     assert list(result["models"]) == ["forest", "slope"]
     expected = evaluate(made_up_run())
     for on in ("cells", "units"):
@@ -139,7 +141,7 @@ def test_the_comparison_refuses_streams_that_have_changed(tmp_path):
     streams = tmp_path / "streams.gpkg"
     write_stream(500_400)
     options = {"model": "morphometric", "streams": streams, "stream_area": 5000}
-    run = lsscloud.map_susceptibility(DEM, tmp_path / "run", **options)
+    run = make_map(DEM, tmp_path / "run", **options)
     assert "Morph-Unit" in evaluate(run, compare=True)["cross_validation"]["models"]
     write_stream(500_900)
     with pytest.raises(InputError, match=r"streams\.gpkg no longer gives"):

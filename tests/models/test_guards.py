@@ -3,6 +3,7 @@
 import re
 import shutil
 import zipfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +22,7 @@ from tests.models.made_up import SMALL, landslides, table
 from tests.runs import layer
 from tests.terrains import as_dem, hills
 
+make_map = partial(lsscloud.map_susceptibility, runout="none")
 DEM = as_dem(hills(70, 83))
 LOGISTIC = {"kind": "logistic", "folds": 2}
 
@@ -36,7 +38,7 @@ def test_a_run_holds_no_position_sample_or_folder(tmp_path):
     inputs = (tmp_path / name for name in ("dem.tif", "slides.gpkg", "a.model"))
     options = {"variables": "slope", "continuous": str(tmp_path / "rain.tif")}
     packed = lsscloud.train(*inputs, **options, **LOGISTIC).summary["training_landslides"]["xy"]
-    lsscloud.map_susceptibility(DEM, tmp_path / "run", model=tmp_path / "a.model")
+    make_map(DEM, tmp_path / "run", model=tmp_path / "a.model")
     for file in filter(Path.is_file, (tmp_path / "run").rglob("*")):
         for secret in (packed[:40], "training_landslides", tmp_path.name):
             assert secret.encode() not in file.read_bytes(), file
@@ -57,18 +59,18 @@ def test_layers_are_remembered_when_the_folder_moves(tmp_path, monkeypatch):
     layer(halves, rock=["shale", "chalk"]).to_file("geology.gpkg")
     layers = {"categories": "rock=geology.gpkg#rock", "distance_to": "geology.gpkg#rock=shale"}
     model = lsscloud.train(DEM, landslides(DEM), "models/a.model", **layers, **LOGISTIC)
-    expected = scores(lsscloud.map_susceptibility(DEM, model=model, **layers))
+    expected = scores(make_map(DEM, model=model, **layers))
     monkeypatch.chdir(tmp_path)
     shutil.move("old", "new")
-    moved = lsscloud.map_susceptibility(DEM, model="new/models/a.model")
+    moved = make_map(DEM, model="new/models/a.model")
     np.testing.assert_array_equal(scores(moved), expected)
 
     elsewhere = DEM.assign_coords(x=DEM.x + 200_000)
     with pytest.raises(InputError, match=r"geology.*far from this map"):
-        lsscloud.map_susceptibility(elsewhere, model="new/models/a.model")
+        make_map(elsewhere, model="new/models/a.model")
     Path("new/geology.gpkg").unlink()
     with pytest.raises(InputError, match=r"geology\.gpkg has gone\. Add --distance-to"):
-        lsscloud.map_susceptibility(DEM, model="new/models/a.model")
+        make_map(DEM, model="new/models/a.model")
 
 
 def test_a_layers_secret_is_not_remembered():
@@ -82,29 +84,29 @@ def test_two_models_keep_their_own_layers_of_one_name(tmp_path):
         rain.rio.to_raster(tmp_path / f"{name}.tif")
         options = {"variables": "slope", "continuous": f"rain={tmp_path / name}.tif"}
         models[name] = lsscloud.train(DEM, landslides(DEM), **options, **LOGISTIC)
-    both = lsscloud.map_susceptibility(DEM, model=models)
+    both = make_map(DEM, model=models)
     for name, model in models.items():
-        alone = lsscloud.map_susceptibility(DEM, model=model)
+        alone = make_map(DEM, model=model)
         np.testing.assert_array_equal(scores(both, name), scores(alone))
 
 
 def test_a_map_takes_its_models_cell_size():
     model = lsscloud.train(DEM, landslides(DEM), resolution=20, **LOGISTIC)
-    assert lsscloud.map_susceptibility(DEM, model=model).summary["cell_size_m"] == [20, 20]
+    assert make_map(DEM, model=model).summary["cell_size_m"] == [20, 20]
 
 
 def test_a_tables_model_maps_only_at_its_stated_cell_size():
     rows = table()[["slope", "landslide"]]
     for size, message in ((None, "cell_size=2"), (2, "trained at a cell size of 2 m")):
         with pytest.raises(InputError, match=message):
-            lsscloud.map_susceptibility(DEM, model=lsscloud.fit(rows, cell_size=size, **LOGISTIC))
+            make_map(DEM, model=lsscloud.fit(rows, cell_size=size, **LOGISTIC))
 
 
 def test_units_unlike_those_of_training_are_refused():
     model = lsscloud.train(DEM, landslides(DEM, 40), by="unit", stream_area=3000, **LOGISTIC)
     for options in ({}, {"stream_area": 9000}, {"stream_area": 3000, "units": "half-basins"}):
         with pytest.raises(InputError, match="--stream-area 3000"):
-            lsscloud.map_susceptibility(DEM, model=model, **options)
+            make_map(DEM, model=model, **options)
 
 
 def test_water_gives_no_absences():

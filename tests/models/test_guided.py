@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import asdict
+from functools import partial
 
 import numpy as np
 import pytest
@@ -19,6 +20,7 @@ from lsscloud.terrain.table import DEFINITIONS
 from tests.models.made_up import SMALL, landslides, table
 from tests.runs import DEM, GRID, points
 
+make_map = partial(lsscloud.map_susceptibility, runout="none")
 QUICK = {"trees": 50, "folds": 2}
 _rows, _columns = np.indices(GRID.shape)
 LAYERS = {
@@ -51,7 +53,7 @@ def test_a_line_is_numpys_and_level_beyond_its_ends():
 
 
 def test_it_starts_as_the_pretrained_model_and_follows_a_large_inventory(terrain, monkeypatch):
-    pretrained = lsscloud.map_susceptibility(DEM, model="pretrained").cube.susceptibility_pretrained
+    pretrained = make_map(DEM, model="pretrained").cube.susceptibility_pretrained
     land, anywhere = np.isfinite(DEM.values), 0 * DEM.values
 
     def likeness(inventory):
@@ -85,7 +87,7 @@ def test_its_file_does_not_depend_on_the_pretrained_model(few, terrain, tmp_path
 
 def test_another_seed_does_not_redraw_the_map(few):
     other = lsscloud.train(DEM, landslides(DEM, 25), folds=2, seed=1)
-    cube = lsscloud.map_susceptibility(DEM, model={"a": few, "b": other}).cube
+    cube = make_map(DEM, model={"a": few, "b": other}).cube
     assert 0 < (cube.class_a != cube.class_b).mean() < 0.1
 
 
@@ -108,7 +110,7 @@ def test_contributions_add_up_to_the_score(recipe, seed):
 )
 def test_the_reasons_of_a_runs_cells_add_up_to_its_scores(recipe):
     model = lsscloud.train(DEM, landslides(DEM), folds=2, **recipe)
-    run = lsscloud.map_susceptibility(DEM, model={"mine": model})
+    run = make_map(DEM, model={"mine": model})
     rows, columns = np.random.default_rng(0).integers(0, GRID.shape, (60, 2)).T
     rows[:2], columns[:2] = (120, 149), (29, 209)  # beside the land, and in a cut block
     found = Trained.found(run.contents.facts["mine"], [])

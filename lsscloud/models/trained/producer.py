@@ -84,18 +84,19 @@ class Trained(Model):
 
     @property
     def settings(self) -> Any:
-        layers = declarations(self.model.ancillary(self.given))
-        return self.model.digest, [layer.provenance() for layer in layers]
+        return self.model.digest, self._layers_used
+
+    @property
+    def _layers_used(self) -> list[dict[str, Any]]:
+        return [layer.provenance() for layer in declarations(self.model.ancillary(self.given))]
 
     def resolution(self, grid: Grid, dem: Mapping[str, Any]) -> float | None:
         """The cell size to read a DEM at, given its own `grid` and its provenance."""
         summary = self.model.summary
         if summary["cell_size_m"] is None or self.model.suits(grid):
             return None
-        size, trained_on = (
-            math.sqrt(math.prod(summary["cell_size_m"])),
-            summary["sources"].get("dem", {}),
-        )
+        size = math.sqrt(math.prod(summary["cell_size_m"]))
+        trained_on = summary["sources"].get("dem", {})
         is_the_same = dem["files"] and dem["source"] == trained_on.get("source")
         was_resampled = is_the_same and "resolution" in trained_on["options"]
         return size if was_resampled or grid.cell_area_m2 <= (_MOST_REFINING * size) ** 2 else None
@@ -125,17 +126,15 @@ class Trained(Model):
 
     def produce(self, site: Site) -> Product:
         self.model.note_mapped()
-        flow, units = (
-            site.needed.get("flow", site.needed.get("filled_flow")),
-            site.needed.get("slope_unit"),
-        )
+        flow = site.needed.get("flow", site.needed.get("filled_flow"))
         predictors = scoring.predictors_of(
             self.model, site.work, site["elevation"], flow, self.given, self.name
         )
         out = {layer.name: site.raster(layer.name) for layer in self.layers}
+        units = site.needed.get("slope_unit")
         scoring.score(self.model, site.work, predictors, units, list(out.values()))
-        location = self.model.location
-        return Product(out, self.model.provenance() | {"file": location and public_name(location)})
+        file = self.model.location and public_name(self.model.location)
+        return Product(out, self.model.provenance() | {"file": file, "layers": self._layers_used})
 
     def reasons(
         self, elevation: Raster, grid: Grid, rows: np.ndarray, columns: np.ndarray
