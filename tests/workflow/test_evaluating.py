@@ -96,7 +96,8 @@ def test_a_model_is_never_scored_on_its_training_landslides():
 
 def test_classes_hold_their_shares_of_landslides_and_their_areas(result, cells):
     run = made_up_run()
-    for kind, table in run.item["properties"]["lsscloud:classes"].items():
+    for kind in run.contents.models:
+        table = run.item["properties"]["lsscloud:classes"][kind]
         scores = run.cube[f"susceptibility_{kind}"].values[~np.isnan(DEM.values)]
         classes = np.where(np.isnan(scores), 5, np.digitize(scores, np.float32(table["breaks"])))
         assert table["area_km2"] == pytest.approx(np.bincount(classes, minlength=6) * 120e-6)
