@@ -86,10 +86,16 @@ def nepal(web, monkeypatch):
         gpd.GeoDataFrame(columns, crs=crs).to_file(f"{name}.gpkg")
 
 
-@pytest.mark.parametrize(("page", "made"), [("api.md", "jacksboro"), ("output.md", "run")])
+@pytest.mark.parametrize(("page", "made"), [("api.md", "jacksboro"), ("output.md", "run"), ("products.md", "run")])
 def test_the_offline_pages_make_a_run(page, made):
     follow(examples(f"docs/{page}"))
     assert Path(made, "item.json").exists()
+
+
+def test_the_worked_example_adds_a_model():
+    run = follow(examples("docs/architecture.md", "python"))["run"]
+    assert list(run.contents.maps) == ["undercut", "slope", "runout"]
+    assert 0.3 < run.cube.susceptibility_undercut.max() <= 1
 
 
 def test_the_readme_maps_an_area_of_a_named_collection(nepal):

@@ -28,8 +28,10 @@ def test_the_tutorial_runs_from_a_dem_to_the_report_and_a_road_summary(
 
     assert "The forest model ranks the ground better than slope alone" in capsys.readouterr().out
     assert 0 < lsscloud.open_run("run").summary["outside_applicability"]["forest"] < 0.5
-    assert "trained on all these landslides" in Path("run/report.html").read_text("utf-8")
-    roads = pd.read_csv("roads.csv", index_col="name")
-    assert list(roads.index) == ["Ridge Road", "Valley Road"]
-    assert roads["forest_max"].between(0.01, 1).all()
+    assert "Use the forest model" in Path("run/report.html").read_text("utf-8")
+    roads = pd.read_csv("roads.csv")
+    assert list(roads["name"].unique()) == ["Ridge Road", "Valley Road"]
+    assert roads["rank"].nunique() > 0.9 * len(roads) > 50
+    assert roads["forest_max"].between(0, 1).all()
+    assert Path("gis/sheet.pdf").exists()
     assert Path("gis/class_forest.qml").exists()
