@@ -86,7 +86,9 @@ def nepal(web, monkeypatch):
         gpd.GeoDataFrame(columns, crs=crs).to_file(f"{name}.gpkg")
 
 
-@pytest.mark.parametrize(("page", "made"), [("api.md", "jacksboro"), ("output.md", "run"), ("products.md", "run")])
+@pytest.mark.parametrize(
+    ("page", "made"), [("api.md", "jacksboro"), ("output.md", "run"), ("products.md", "run")]
+)
 def test_the_offline_pages_make_a_run(page, made):
     follow(examples(f"docs/{page}"))
     assert Path(made, "item.json").exists()
