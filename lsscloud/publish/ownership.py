@@ -99,7 +99,8 @@ class Output:
         first = origin.read(self.document)
         content = json.loads(document := document or first or b"{}")
         paths, files = self.paths(content), self.files(origin, content)
-        present = {path for name in files for path in (name, *map(str, Path(name).parents))}
+        folders = set(map(Path, set(map(posixpath.dirname, files))))
+        present = {*files, *(str(path) for folder in folders for path in (folder, *folder.parents))}
         if missing := {path for path in paths - {self.document} if str(Path(path)) not in present}:
             raise DestinationError(f"{origin.url} has lost {min(missing)}. Make it again.")
         self._clear(target, lease, paths)

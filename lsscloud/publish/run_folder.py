@@ -27,7 +27,7 @@ from lsscloud.tiling.streaming import sample
 
 #: The values that every run needs, with their halos.
 READS = {"elevation": 1, "slope_unit": 1, "unit_ids": 0}
-_BLANK_TILES_A_JOB = 16
+_BLANK_TILES_A_JOB, _LAND_CELLS = 16, "land cells"
 
 
 @dataclass(frozen=True)
@@ -98,8 +98,11 @@ class Written:
 
 def class_breaks(
     produced: Produced, maps: Maps, landslides: tuple[np.ndarray, np.ndarray] | None
-) -> dict[str, tuple[list[float], str]]:
-    """Each scored map's breaks and their basis. `landslides` are their rows and columns."""
+) -> tuple[dict[str, tuple[list[float], str]], int]:
+    """Each scored map's breaks and their basis, and how many cells are land.
+
+    `landslides` are their rows and columns.
+    """
     work, found = produced.work, {}
     tiles = work.each_tile("count-scores", partial(_count, maps))
     for name, layer in maps.scores.items():
@@ -107,20 +110,21 @@ def class_breaks(
         if landslides is not None and rule.follows_inventory:
             at_landslides = sample(work.tiling, maps.rasters[layer.name], *landslides)
         found[name] = rule.breaks(total(tiles, name), at_landslides)
-    return found
+    return found, int(total(tiles, _LAND_CELLS))
 
 
 def write_maps(
     produced: Produced,
     maps: Maps,
     breaks: Mapping[str, list[float]],
+    land_cells: int,
     url: str,
     attrs: dict[str, Any],
 ) -> Written:
     """Write the cube and the table into the folder `url`."""
     work = produced.work
     cube = Cube.create(f"{url}/{CUBE}", work.tiling, maps.layers, attrs)
-    table = UnitTable.of(work, maps.layers, maps.scores, produced.values["unit_ids"])
+    table = UnitTable.of(work, maps.layers, maps.scores, produced.values["unit_ids"], land_cells)
     tiles = work.each_tile("write-cube", partial(_write_tile, cube, table, maps, breaks))
     class_cells = {name: total(tiles, f"class_{name}")[1:] for name in maps.scores}
     if not any(tile["shards"].size for tile in tiles):
@@ -163,8 +167,8 @@ def _is_of_land(layer: Layer) -> bool:
 
 
 def _count(maps: Maps, tile: Window) -> Record:
-    blank = maps.blank.read(tile)
-    return {
+    blank = np.isnan(maps.land.read(tile))
+    return {_LAND_CELLS: np.array(blank.size - np.count_nonzero(blank))} | {
         name: count_scores(blanked(maps.rasters[layer.name].read(tile), blank, np.nan))
         for name, layer in maps.scores.items()
     }

@@ -46,9 +46,14 @@ class UnitTable:
 
     @classmethod
     def of(
-        cls, work: Workspace, layers: Sequence[Layer], scores: Mapping[str, Layer], ids: np.ndarray
+        cls,
+        work: Workspace,
+        layers: Sequence[Layer],
+        scores: Mapping[str, Layer],
+        ids: np.ndarray,
+        land_cells: int,
     ) -> "UnitTable":
-        in_batch = ids.size * _BATCH_CELLS // (work.grid.height * work.grid.width)
+        in_batch = ids.size * _BATCH_CELLS // max(land_cells, 1)
         firsts = ids[:: min(max(in_batch, 1), _MOST_IN_BATCH)]
         # However sparse the ids, a batch may span only so many.
         spans = ids[np.flatnonzero(np.diff(ids // MOST_AT_ONCE, prepend=-1))]

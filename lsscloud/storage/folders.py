@@ -93,6 +93,9 @@ class Folder:
     def read(self, name: str) -> bytes | None:
         absent = FileNotFoundError, NotADirectoryError, IsADirectoryError
         with failing_to(f"read {self.url}/{name}", Unreadable), suppress(*absent):
+            if self.is_local:  # for a small file, the way through fsspec is most of the time
+                with open(f"{self.path}/{name}", "rb", buffering=0) as file:
+                    return file.readall()
             return self.fs.cat_file(f"{self.path}/{name}", **self._reading)
         return None
 
@@ -124,13 +127,15 @@ class Folder:
             if not self.is_local:
                 self.fs.pipe_file(target, data, **self._headers(name))
                 return
-            draft = Path(target).with_name(draft_name())
-            draft.parent.mkdir(parents=True, exist_ok=True)
+            draft = f"{(parent := posixpath.dirname(target))}/{draft_name()}"
+            if not os.path.isdir(parent):
+                os.makedirs(parent, exist_ok=True)
             try:
-                draft.write_bytes(data)
+                with open(draft, "wb") as file:
+                    file.write(data)
                 os.replace(draft, target)
             except BaseException:
-                draft.unlink(missing_ok=True)
+                Path(draft).unlink(missing_ok=True)
                 raise
 
     def remove(self, name: str = "") -> None:

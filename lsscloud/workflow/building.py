@@ -47,9 +47,9 @@ def build_run(plan: Plan, scratch: Folder, folder: Folder) -> None:
         rows, columns = np.repeat([inventory.rows, inventory.columns], inventory.per_cell, axis=1)
         # A run that resumes reads the rasters again, to place the landslides.
         cells, produced = (rows, columns), replace(produced, scratch=set())
-    classes = class_breaks(produced, maps, cells)
+    classes, land_cells = class_breaks(produced, maps, cells)
     breaks = {name: limits for name, (limits, _) in classes.items()}
-    written = write_maps(produced, maps, breaks, folder.url, _cube_attrs(plan))
+    written = write_maps(produced, maps, breaks, land_cells, folder.url, _cube_attrs(plan))
 
     batches = partial(read_batches, f"{folder.url}/{UNITS}")
     facts = _facts(plan, produced, maps, written, classes)
