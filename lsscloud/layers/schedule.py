@@ -19,6 +19,7 @@ from lsscloud.tiling.rasters import ScratchRaster
 class Produced:
     """The values that outlast a schedule: every layer, and whatever else was asked for."""
 
+    #: Narrowed to the tiles that hold land.
     work: Workspace
     values: dict[str, Any]
     #: What each producer recorded, by its name.
@@ -53,8 +54,10 @@ class Schedule:
                 needs[producer.name] = producer.needs(grid)
                 waiting += needs[producer.name]
 
-        # Those that read the user's files go first, so that a fault shows before the long work.
-        left = sorted((p for p in offered if p.name in needs), key=lambda p: not p.inputs)
+        # Those that may find where the land is go first. Then come those that read the user's
+        # files, so that a fault shows before the long work.
+        chosen = (producer for producer in offered if producer.name in needs)
+        left = sorted(chosen, key=lambda p: (p.on_land, not p.inputs))
         order: list[Producer] = []
         while left:
             given = {name for producer in order for name in _values_of(producer)}
@@ -73,9 +76,15 @@ class Schedule:
         values: dict[str, Any] = {}
         folders: dict[str, set[str]] = {}
         facts = {}
+        land, is_settled = work, False
         for done, producer in enumerate(self.producers, 1):
             needed = {name: values[name] for name in self.needs[producer.name]}
-            product = producer.produce(Site(work, needed, wanted))
+            product = producer.produce(Site(land if producer.on_land else work, needed, wanted))
+            # Values such as links have a part for each tile, so all their readers need one tiling.
+            is_settled |= producer.on_land
+            if product.tiles is not None and not is_settled:
+                tiles = [tile for tile in product.tiles if tile in land.tiling]
+                land = land.only(tiles or land.tiling.tiles[:1])
             facts[producer.name] = product.facts
             for name in _values_of(producer):
                 values[name] = product.values[name]
@@ -85,7 +94,7 @@ class Schedule:
             values = {name: value for name, value in values.items() if name in live}
             folders = {name: folders[name] for name in values}
             work.discard(*sorted(before - _union(folders.values())))
-        return Produced(work, values, facts, _union(folders.values()))
+        return Produced(land, values, facts, _union(folders.values()))
 
 
 def _values_of(producer: Producer) -> list[str]:
