@@ -1,4 +1,7 @@
-"""A mosaic cut into chunks along the edges of its rasters and their blocks."""
+"""A mosaic cut into chunks along the edges of its rasters and their blocks.
+
+Tiles that read only their own windows would fetch and decode Copernicus's blocks three times over.
+"""
 
 from bisect import bisect_left, bisect_right
 from dataclasses import dataclass

@@ -1,7 +1,7 @@
 """Remote files for GDAL, through rasterio's opener and lsscloud's one way of fetching.
 
-GDAL's own /vsicurl/ is a second HTTP client, which puts signed URLs in its messages and goes on
-serving a file that has been replaced. Here GDAL chooses the ranges, and never sees a token.
+GDAL's own /vsicurl/ logs signed URLs whole, and mixes cached blocks of a file that has been
+replaced with new ones. Here GDAL chooses the ranges, and never sees a token.
 """
 
 import atexit
@@ -101,7 +101,7 @@ class Visit:
 def _registered() -> tuple[Any, Context]:
     """A dataset that keeps the opener registered, and the context in which rasterio finds it.
 
-    To register it for each file would change a table that GDAL's other threads read with no lock.
+    Otherwise each file would add and remove a global handler of GDAL's while other threads read.
     """
     context = Context()
     anchor = context.run(rasterio.open, "anchor", opener=_Opener())
