@@ -35,9 +35,8 @@ from lsscloud.tiling.rasters import ArrayRaster
 #: The regions with outlines. Chile's are tracks alone, in a file of their own.
 OUTLINED = ("pakistan-balakot", "china-yingxiu", "china-wenchuan", "czechia-beskydy")
 OUTLINED += ("srilanka-central", "chile-rio-olivares")
-CANDIDATES = [
-    Mobility(*values) for values in product((2, 3, 6), (60, 100, 160), (20, 40, 80), (10, 20, 30))
-]
+#: The spread is left alone, as outlines say next to nothing about it.
+CANDIDATES = [Mobility(*values) for values in product((2, 3, 6), (60, 100, 160), (20, 40, 80))]
 _OTHER_CELLS = 30_000
 
 
@@ -110,8 +109,8 @@ def trials() -> list[Trial]:
 
 
 def calibrated(tried: list[Trial]) -> list[Mobility]:
-    """For each trial, the candidate that does best in the regions of other events."""
-    auc = np.array([[one.auc(one.runout(each)).mean() for one in tried] for each in CANDIDATES])
+    """For each trial, the candidate that best ranks whole outlines and tracks of other events."""
+    auc = np.array([[one.auc(one.runout(each))[1] for one in tried] for each in CANDIDATES])
 
     def best_without(source: str | None) -> Mobility:
         weights = [one.region.weight * (one.region.source != source) for one in tried]

@@ -5,7 +5,7 @@ step is equally long. Gravity bends the heading, the more the slower the parcel 
 it a little. The share of its load that is still moving falls as 1 / age, where the age starts at 1
 and grows with time. Each step adds that share, times the speed, to the cell on which it ends.
 
-A path depends only on the cell where it starts, and loads are added as integers. So the result is
+A path depends only on the cell where it starts, and loads are added as integers up to a limit. So the result is
 the same in whatever order, and on whatever pieces of the DEM, the parcels are moved.
 """
 
@@ -25,18 +25,22 @@ LARGE, DOUBTFUL = 1, 2
 NARROW, WIDE, UNKNOWN = range(3)
 #: Positions count this many binary places of a cell, rightward and downward from the grid's corner.
 PLACES = 10
-#: What a load of 1 adds to a track.
-UNIT = 2**20
+#: What a load of 1 adds to a track, which is an int32.
+UNIT = 2**18
 #: Steps between looks at whether a parcel has left its area.
 BURST = 4
 #: Past this age, parcels are thinned out instead of growing lighter, which saves most steps.
-THINNING_AGE = 5.0
+THINNING_AGE = 4.0
 OLDEST_AGE = 80.0
 
 #: Lighter loads are released from fewer cells instead.
 _LEAST_LOAD = 0.0005
 _STEEPEST = 10.0
+#: Nothing starts on a gentler gradient than the first, and no more on a steeper than the second.
+_GENTLEST_SOURCE, _STEEPEST_SOURCE = np.float32(0.1), np.float32(1.2)
 _SLOW = 0.45
+#: The most that a track holds, which is far past any real load.
+_FULL = np.int32(2**30 - 1)
 # The parcels in motion lie in two flat arrays, a row for each field, so that a step vectorises.
 _LANES = 256
 _RISE_X, _RISE_Y, _SPEED = range(LOAD + 1, LOAD + 4)
@@ -104,38 +108,59 @@ def _scrambled(number: int) -> int:
 
 
 @kernel
-def release(
-    loads: np.ndarray, top: int, left: int, share: float, draw: int, parcels: np.ndarray
-) -> int:
-    """Put parcels at rest on a `share` of the cells that have a load, and return their number.
+def weigh(
+    sources: np.ndarray, sharp: np.ndarray, halo: int, scar: float, tracks: np.ndarray, margin: int
+) -> np.ndarray:
+    """The load that each of `sources` gives on its slope, which grows steeply past about 25°.
 
-    `loads` starts at the grid's cell `top`, `left`. Each `draw` gives other parcels.
+    Each also leaves `scar` times that on its own cell. The `gradients` have `halo` more cells on
+    every side, and the plane of `tracks` has `margin` more.
+    """
+    loads = np.empty(sources.shape, np.float32)
+    for row in range(len(loads)):
+        along_x, along_y = sharp[0, row + halo, halo:], sharp[1, row + halo, halo:]
+        given, out, track = sources[row], loads[row], tracks[row + margin, margin:]
+        for at in range(out.size):
+            rise = np.sqrt(along_x[at] * along_x[at] + along_y[at] * along_y[at])
+            rise = min(max(rise, _GENTLEST_SOURCE), _STEEPEST_SOURCE)
+            load = (rise - _GENTLEST_SOURCE) * (
+                np.float32(0.2) + np.float32(1.5) * rise * rise * rise
+            )
+            out[at] = load * given[at] if given[at] > 0 else np.float32(0)
+            track[at] = np.int32(out[at] * np.float32(scar * UNIT))
+    return loads
+
+
+@inline
+def _launch(parcel: np.ndarray, row: int, column: int, bits: int, load: float, life: float) -> None:
+    """A parcel at rest, somewhere in the middle half of its cell."""
+    half = 1 << PLACES - 1
+    parcel[HEADING_X] = parcel[HEADING_Y] = parcel[HEAD] = 0
+    parcel[AGE], parcel[LIFE], parcel[LOAD] = 1, min(life, OLDEST_AGE), load
+    parcel[X] = (column << PLACES) + half // 2 + (bits >> 1 & half - 1)
+    parcel[Y] = (row << PLACES) + half // 2 + (bits >> 16 & half - 1)
+    parcel[SEED], parcel[KIND] = np.int32(bits), bits & LARGE
+
+
+@kernel
+def release(loads: np.ndarray, top: int, left: int, per_cell: float, parcels: np.ndarray) -> int:
+    """Share out `loads` among `parcels`, on average `per_cell` of them, and return their number.
+
+    `loads` starts at the grid's cell `top`, `left`.
     """
     count = 0
     for across in range(loads.shape[1]):
         for down in range(loads.shape[0]):
             load, row, column = loads[down, across], top + down, left + across
-            chance = share * min(load * (1 / _LEAST_LOAD), 1.0)
+            expected = per_cell * min(load * (1 / _LEAST_LOAD), 1.0)
             # Roberts's R2 sequence spreads those that go, and those that go far, evenly.
             even = (row * 0xC13FA9A9 + column * 0x91E10DA5) & 0xFFFFFFFF
-            lot = (even + 0.5) * 0.5**32
-            if lot < chance:
-                bits, parcel = _scrambled(even ^ draw), parcels[count]
-                parcel[HEADING_X] = parcel[HEADING_Y] = parcel[HEAD] = 0
-                parcel[AGE], parcel[LIFE] = 1, min(THINNING_AGE * chance / lot, OLDEST_AGE)
-                parcel[LOAD] = max(load, _LEAST_LOAD) * (UNIT / share)
-                middle = 1 << PLACES - 1
-                parcel[X] = (column << PLACES) + middle // 2 + (bits >> 1 & middle - 1)
-                parcel[Y] = (row << PLACES) + middle // 2 + (bits >> 16 & middle - 1)
-                parcel[SEED], parcel[KIND] = np.int32(bits), bits & LARGE
-                count += 1
+            lot, each = (even + 0.5) * 0.5**32, max(load, _LEAST_LOAD) * (UNIT / per_cell)
+            while lot < expected:
+                even = _scrambled(even + 1)
+                _launch(parcels[count], row, column, even, each, THINNING_AGE * expected / lot)
+                count, lot = count + 1, lot + 1
     return count
-
-
-@inline
-def _cell(whole: np.ndarray, lane: int, width: int) -> int:
-    x, y = whole[_X * _LANES + lane], whole[_Y * _LANES + lane]
-    return np.int32(np.int32(y >> PLACES) * width + np.int32(x >> PLACES))
 
 
 @inline
@@ -168,29 +193,29 @@ def _advance(real: np.ndarray, whole: np.ndarray, lane: int, m: Motion) -> None:
     whole[_Y * _LANES + lane] += np.int32(real[HEADING_Y * _LANES + lane] * m.step_y * moves)
 
 
-@inline
-def _locate(real: np.ndarray, whole: np.ndarray, lane: int, width: int, size: int) -> None:
-    """Note where a parcel's gradients lie, and where its deposit goes."""
-    cell, kind = _cell(whole, lane, width), whole[_KIND * _LANES + lane]
-    is_old = real[AGE * _LANES + lane] > np.float32(THINNING_AGE)
-    is_slow = real[_SPEED * _LANES + lane] < np.float32(_SLOW)
-    plane = np.int32(WIDE) if is_old & is_slow else np.int32(NARROW)
-    plane = np.int32(UNKNOWN) if kind >= np.int32(DOUBTFUL) else plane
-    whole[_GROUND_AT * _LANES + lane] = 4 * cell + 2 * (kind & LARGE)
-    whole[_TRACK_AT * _LANES + lane] = plane * size + cell
-
-
 @kernel
-def _step(
-    real: np.ndarray, whole: np.ndarray, count: int, motion: Motion, width: int, size: int
-) -> None:
-    """Move each parcel once. Three short loops keep the processor busier than one long one."""
+def _step(real: np.ndarray, whole: np.ndarray, count: int, motion: Motion) -> None:
+    """Move each parcel once. Two short loops keep the processor busier than one long one."""
     for lane in range(count):
         _steer(real, whole, lane, motion)
     for lane in range(count):
         _advance(real, whole, lane, motion)
+
+
+@kernel
+def _locate(real: np.ndarray, whole: np.ndarray, count: int, width: int, size: int) -> None:
+    """Note where each parcel's gradients lie, and where its deposit goes."""
     for lane in range(count):
-        _locate(real, whole, lane, width, size)
+        # The casts keep numba from widening to 64 bits, which would halve a vector's lanes.
+        x, y = whole[_X * _LANES + lane], whole[_Y * _LANES + lane]
+        cell = np.int32(np.int32(y >> PLACES) * width + np.int32(x >> PLACES))
+        kind = whole[_KIND * _LANES + lane]
+        is_old = real[AGE * _LANES + lane] > np.float32(THINNING_AGE)
+        is_slow = real[_SPEED * _LANES + lane] < np.float32(_SLOW)
+        plane = np.int32(WIDE) if is_old & is_slow else np.int32(NARROW)
+        plane = np.int32(UNKNOWN) if kind >= np.int32(DOUBTFUL) else plane
+        whole[_GROUND_AT * _LANES + lane] = 4 * cell + 2 * (kind & LARGE)
+        whole[_TRACK_AT * _LANES + lane] = plane * size + cell
 
 
 @kernel
@@ -235,14 +260,26 @@ def trace(
                     real[field * _LANES + lane] = real[field * _LANES + count]
                 for field in range(FIELDS - X):
                     whole[field * _LANES + lane] = whole[field * _LANES + count]
-            _locate(real, whole, lane, width, height * width)
+        _locate(real, whole, count, np.int32(width), np.int32(height * width))
         for _ in range(BURST):
             for lane in range(count):
                 at = np.uint64(np.uint32(whole[_GROUND_AT * _LANES + lane]))
                 real[_RISE_X * _LANES + lane] = rises[at]
                 real[_RISE_Y * _LANES + lane] = rises[at + np.uint64(1)]
-            _step(real, whole, count, motion, np.int32(width), np.int32(height * width))
+            _step(real, whole, count, motion)
+            _locate(real, whole, count, np.int32(width), np.int32(height * width))
             for lane in range(count):
                 at = np.uint64(np.uint32(whole[_TRACK_AT * _LANES + lane]))
-                cells[at] += whole[_DEPOSIT * _LANES + lane]
+                cells[at] = min(np.int32(cells[at] + whole[_DEPOSIT * _LANES + lane]), _FULL)
     return strays
+
+
+@kernel
+def add_tracks(tracks: np.ndarray, down: int, across: int, total: np.ndarray) -> None:
+    """Add planes of `tracks` to `total`, in which their corner lies `down` and `across`."""
+    skip, first = max(-across, 0), max(across, 0)
+    for plane in range(len(tracks)):
+        for row in range(max(-down, 0), min(tracks.shape[1], total.shape[1] - down)):
+            given, sums = tracks[plane, row, skip:], total[plane, row + down, first:]
+            for at in range(min(given.size, sums.size)):
+                sums[at] = min(np.int32(sums[at] + given[at]), _FULL)

@@ -13,10 +13,10 @@ class RunoutOptions(Options):
     """The name of the model whose scores are carried downhill, or `none`. Default: the leading
     one."""
     runout_friction: float | None = Field(None, ge=1, le=45)
-    """The gentlest slope, in degrees, on which debris keeps moving. Default: 3."""
+    """The gentlest slope, in degrees, on which debris keeps moving. Default: 2."""
     runout_mass_to_drag: float | None = Field(None, ge=20, le=2000)
     """The ratio of mass to drag, in metres. The larger it is, the farther debris runs out over
-    level ground. Default: 100."""
+    level ground. Default: 60."""
     runout_distance: float | None = Field(None, ge=10, le=500)
     """The distance, in metres, in which half of the debris stops on a steep slope. Default: 40."""
     runout_spread: float | None = Field(None, ge=0, le=45)

@@ -37,6 +37,10 @@ def embankment(distance, height):
     return np.clip(height - np.maximum(abs(distance) - 5, 0) / 1.5, 0, None)
 
 
+def yield_at(gradient):
+    return max(gradient - 0.1, 0) * (0.2 + 1.5 * gradient**3)
+
+
 def load_of(runout):
     return 25 * (runout / (1 - runout)) ** 2
 
@@ -50,15 +54,16 @@ def reach(runout, distance, where, level=MODERATE):
 
 
 def reach_below_plane(cell, turn=0.0, level=MODERATE, **options):
-    heights, out, along = plane(cell, turn)
-    where = (abs(along) < 250) & (out > 0) & (out < 420)
+    side_m = max(1800, 60 * cell)
+    heights, out, along = plane(cell, turn, side_m=side_m)
+    where = (abs(along) < side_m / 2 - 650) & (out > 0) & (out < 420)
     return reach(runout_of(heights, cell, **options), out, where, level)
 
 
 def path_of(rise_x, rise_y, start, mobility, cell=15.0):
     """The rows and columns that one tireless parcel visits."""
     ground = np.stack([rise_x, rise_y] * 2, axis=-1).astype("float32")
-    table, tracks = np.zeros((1, p.FIELDS)), np.zeros((3, *rise_x.shape), "int64")
+    table, tracks = np.zeros((1, p.FIELDS)), np.zeros((3, *rise_x.shape), "int32")
     table[0, [p.AGE, p.LIFE, p.LOAD]] = 1, 1e9, p.UNIT
     table[0, [p.Y, p.X]] = (np.array(start) + 0.5) * 2**p.PLACES
     motion = mobility.motion(Grid("", 0, 0, cell, cell, *rise_x.shape))
@@ -83,7 +88,7 @@ def test_the_load_down_a_long_slope_follows_its_closed_form():
     for distance in (200, 500, 1000):
         # At a speed of 1, a share of 1 / (1 + s / 40 m) is left after a distance s.
         carried = USUAL.distance * math.log(1 + distance / USUAL.distance)
-        exact = score**2 * gradient * (gradient - 0.1) * (20 + carried)
+        exact = score**2 * yield_at(gradient) * (30 + carried)
         found = loads[abs(below_top - distance) < 30].mean()
         assert found == pytest.approx(exact, rel=0.15)
 
@@ -94,7 +99,7 @@ def twin_reach(gradient_at, starts, width_at):
     rise, loads = gradient_at(places), np.zeros(places.size)
     head, age, moving = np.zeros(starts.size), np.ones(starts.size), np.zeros(starts.size)
     for index, place in enumerate(places):
-        moving[starts == place] = 0.49 * rise[index] * max(rise[index] - 0.1, 0) * width_at(place)
+        moving[starts == place] = 0.49 * yield_at(rise[index]) * width_at(place)
         head = np.where(moving > 0, head + rise[index] - FRICTION - head / MEMORY_M, 0)
         speed = np.sqrt(head.clip(0) / (MEMORY_M / 2))
         age += np.where(moving > 0, 1 / (USUAL.distance * speed.clip(1e-9)), 0)
@@ -119,10 +124,10 @@ def test_the_reach_below_a_plane_a_cone_and_a_channel_is_that_of_a_slow_twin():
 
     # Only the channel's floor gives debris. Its lower reach is too gentle to keep it moving.
     def floor(places):
-        return np.where(places < 0, slope(places), 0.035)
+        return np.where(places < 0, slope(places), 0.02)
 
     x, y = metres(1800, cell)
-    heights = 200 + np.clip(-y, 0, 400) * 0.6 - 0.035 * y.clip(0) + 0.5 * (abs(x) - 150).clip(0)
+    heights = 200 + np.clip(-y, 0, 400) * 0.6 - 0.02 * y.clip(0) + 0.5 * (abs(x) - 150).clip(0)
     channel = runout_of(heights, cell, np.where(abs(x) < 150, 0.7, 0), spread=0)
     where = (abs(x) < 50) & (y > 0) & (y < 420)
     assert reach(channel, y, where, high) == pytest.approx(
@@ -133,13 +138,20 @@ def test_the_reach_below_a_plane_a_cone_and_a_channel_is_that_of_a_slow_twin():
 @pytest.mark.parametrize("cell", [30, 10])
 def test_the_reach_is_the_same_in_every_direction(cell):
     reaches = [reach_below_plane(cell, turn) for turn in (0, 22.5, 45, 90, 202.5)]
-    assert np.ptp(reaches) < 0.1 * np.mean(reaches)
+    assert np.ptp(reaches) < 0.05 * np.mean(reaches)
 
 
 @pytest.mark.parametrize(("cell", "within"), [(90, 0.25), (30, 0.1), (9, 0.1), (4.5, 0.1)])
 def test_the_reach_is_the_same_at_a_third_of_the_cell_size(cell, within):
     coarse, fine = (reach_below_plane(size, 22.5) for size in (cell, cell / 3))
     assert coarse == pytest.approx(fine, rel=within)
+
+
+@pytest.mark.parametrize("cell", [100, 50, 30, 12])
+def test_chance_leaves_no_safe_cell_at_the_foot_of_a_slope(cell):
+    heights, out, along = plane(cell, 22.5, side_m=100 * cell)
+    foot = (abs(along) < 30 * cell) & (out > -200) & (out < 80)
+    assert runout_of(heights, cell)[foot].min() > MODERATE
 
 
 def test_cells_need_not_be_square():
@@ -169,7 +181,7 @@ def test_the_foot_of_a_gully_outranks_the_ridge_and_the_far_side_of_the_valley(c
 
     assert house(0, 30) > CLASSES.lowest[3]
     assert house(0, 30) > 1.5 * house(300, -420)
-    assert house(0, 820) < LOW
+    assert house(0, 860) < LOW
     # The whole fan is reached, and not one line down it.
     assert (runout[(abs(np.hypot(x, y) - 250) < 30) & (y > 100)] > MODERATE).all()
 

@@ -1,5 +1,6 @@
 """From the tracks of every tile to the runout score of each."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -10,7 +11,7 @@ import numpy as np
 from lsscloud.hydrology.runout.hillsides import Hillsides
 from lsscloud.hydrology.runout.mobility import Mobility, step_length_m
 from lsscloud.hydrology.runout.tracing import Tracks, tracks_from
-from lsscloud.kernels.parcels import NARROW, UNIT, UNKNOWN, WIDE
+from lsscloud.kernels.parcels import NARROW, UNIT, UNKNOWN, WIDE, add_tracks
 from lsscloud.layers.classes import ClassRule
 from lsscloud.tiling.grid import Window
 from lsscloud.tiling.lattices import Bell
@@ -25,8 +26,8 @@ CLASSES = ClassRule(
 
 #: The load, in m² of source for each metre of width, that scores a half.
 _MIDDLE_LOAD_M = 25.0
-#: How far to either side of a parcel's path its track fades out: in metres, and at least in cells.
-_WIDTHS = {NARROW: (33.0, 1.5), WIDE: (130.0, 1.5), UNKNOWN: (33.0, 1.5)}
+#: A track fades out this many cells to either side of a parcel's path, within these limits.
+_NARROW_CELLS, _NARROW_M, _WIDE_M = 1.5, (33.0, 110.0), 130.0
 _TRACKS = "runout-tracks"
 
 
@@ -52,29 +53,29 @@ class Exposure:
 
     def of_tracks(self, tile: Window, tracks: Iterable[Tracks]) -> np.ndarray:
         """The scores of a window of the map, from all the `tracks` that reach it."""
-        extent, lattice = self.extent(tile), self.hillsides.lattice
-        total, planes = np.zeros((len(_WIDTHS), *extent.shape), np.int64), UNKNOWN
+        extent, tracks = self.extent(tile), list(tracks)
+        planes = max((len(cells) for _, cells in tracks), default=UNKNOWN)
+        total = np.zeros((planes, *extent.shape), np.int32)
         for window, cells in tracks:
-            if (part := window.overlap(extent)).size:
-                total[: len(cells), *part.within(extent)] += cells[:, *part.within(window)]
-                planes = max(planes, len(cells))
-        nodes = extent.grown(-self._bell(WIDE).halo)
-        passed, wide, *unknown = (
-            self._bell(plane).sums(total[plane, None].astype(np.float32), extent, nodes)
-            for plane in range(planes)
-        )
-        loads = [passed + wide, *unknown]
-        if lattice:
-            loads = [lattice.spread(plane, nodes, tile) for plane in loads]
+            add_tracks(cells, window.top - extent.top, window.left - extent.left, total)
 
-        per_unit = step_length_m(self.hillsides.tiling.grid) / UNIT / _MIDDLE_LOAD_M
-        root = np.sqrt(loads[0][0] * np.float32(per_unit))
-        runout = root / (root + 1)
+        root = self._spread(total, NARROW, tile)
+        root += self._spread(total, WIDE, tile)
+        root *= np.float32(step_length_m(self.hillsides.tiling.grid) / UNIT / _MIDDLE_LOAD_M)
+        np.sqrt(root, out=root)
+        runout = np.divide(root, root + 1, out=root)
         is_unknown = np.isnan(self.scores.read(tile))
-        if unknown:
-            is_unknown |= loads[1][0] > 0
+        if planes > UNKNOWN:
+            is_unknown |= self._spread(total, UNKNOWN, tile) > 0
         np.copyto(runout, np.nan, where=is_unknown & (runout < CLASSES.highest[1]))
         return runout
+
+    def _spread(self, total: np.ndarray, plane: int, tile: Window) -> np.ndarray:
+        """A plane of the tracks on the `extent` of `tile`, with its width, on the map's cells."""
+        extent, lattice = self.extent(tile), self.hillsides.lattice
+        nodes = extent.grown(-self._bell(WIDE).halo)
+        loads = self._bell(plane).sums(total[plane, None].astype(np.float32), extent, nodes)
+        return (lattice.spread(loads, nodes, tile) if lattice else loads)[0]
 
     def extent(self, tile: Window) -> Window:
         """The cells of `hillsides` whose tracks count for a window of the map."""
@@ -82,7 +83,9 @@ class Exposure:
         return (lattice.nodes_for(tile) if lattice else tile).grown(self._bell(WIDE).halo)
 
     def _bell(self, plane: int) -> Bell:
-        return Bell.of(self.hillsides.tiling.grid, *_WIDTHS[plane])
+        grid = self.hillsides.tiling.grid
+        narrow_m = float(np.clip(_NARROW_CELLS * math.sqrt(grid.cell_area_m2), *_NARROW_M))
+        return Bell.of(grid, _WIDE_M if plane == WIDE else narrow_m, least_cells=1)
 
     def _send(self, work: Workspace, start: Window) -> Record:
         """Store a tile's tracks, cut up for the tiles of the map that they reach."""
@@ -92,9 +95,8 @@ class Exposure:
             for tile in work.tiling.touching(lattice.cells_of(near) if lattice else near):
                 part = window.overlap(self.extent(tile))
                 cells = tracks[:, *part.within(window)]
-                if part.size and (most := cells.max()):
-                    small = cells.astype(np.int32 if most < 2**31 else np.int64)
-                    records[work.tiling.number(tile)][f"{part.name}_{index}"] = small
+                if cells.any():
+                    records[work.tiling.number(tile)][f"{part.name}_{index}"] = cells
         for number, record in records.items():
             work.scratch.put(f"{_TRACKS}/{number}-{start.name}", record)
         return {"reached": np.array(list(records), np.int64)}

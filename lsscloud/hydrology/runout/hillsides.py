@@ -81,6 +81,7 @@ class _Sources:
     water: Raster
 
     def read(self, window: Window) -> np.ndarray:
-        sources = np.fmin(np.square(self.scores.read(window), dtype=np.float32), np.float32(1))
+        sources = np.square(self.scores.read(window), dtype=np.float32)
+        np.fmin(sources, 1, out=sources)
         np.copyto(sources, np.nan, where=self.water.read(window) > 0)
         return sources

@@ -9,7 +9,7 @@ from lsscloud.kernels.parcels import PLACES, Motion
 from lsscloud.tiling.grid import Grid
 
 #: A step is as long as a cell, within these limits.
-_STEP_M = 15.0, 30.0
+_STEP_M = 15.0, 45.0
 #: A speed of 1 is the steady speed on ground whose gradient exceeds the friction by this much.
 _USUAL_GRADIENT = 0.5
 #: `Mobility.spread` is the turn over this distance.
@@ -18,13 +18,13 @@ _SPREAD_M = 20.0
 
 @dataclass(frozen=True)
 class Mobility:
-    """The defaults are fitted by ``python -m benchmarks.runout_skill``."""
+    """The first three defaults are fitted by ``python -m benchmarks.runout_skill --calibrate``."""
 
     #: The gentlest slope on which debris keeps moving, in degrees.
-    friction: float = 3.0
+    friction: float = 2.0
     #: Perla's ratio of mass to drag, in metres. Half of it is the distance in which debris forgets
     #: its speed.
-    mass_to_drag: float = 100.0
+    mass_to_drag: float = 60.0
     #: The distance in which half of the debris stops on a slope of about 30°, in metres.
     distance: float = 40.0
     #: The standard deviation of the chance turn in every 20 m, in degrees.

@@ -23,12 +23,10 @@ Tracks = tuple[Window, np.ndarray]
 
 #: Large parcels feel the ground smoothed by this standard deviation, so they overrun embankments.
 _LARGE_FLOW_M = 40.0
-#: Finer cells than this do not each release a parcel.
-_SPACING_M = 20.0
-#: Nothing starts on a gentler gradient than the first, and no more on a steeper than the second.
-_SOURCE_GRADIENTS = np.float32(0.1), np.float32(1.2)
+#: Fine cells release a parcel for every so many metres of their side, and coarse ones too.
+_FINE_SPACING_M, _COARSE_SPACING_M, _MOST_PER_CELL = 20.0, 29.0, 4
 #: A landslide covers its own source as if it ran this far on it.
-_SCAR_M = 20.0
+_SCAR_M = 30.0
 _MARGIN, _BAND = 24, 16
 
 #: A gap that fills less of a cell's surroundings than this can hide no slope.
@@ -38,7 +36,8 @@ _SHORE_M = 10.0
 #: Debris from beyond the data has the speed of a long slope of this gradient.
 _HIDDEN_GRADIENT = 0.7
 _LEVEL_GRADIENT = 0.05
-_DRAWS_AT_EDGES = 6
+#: So many parcels enter by each cell on an edge.
+_DRAWS = 6
 
 
 def halo(grid: Grid) -> int:
@@ -52,17 +51,14 @@ def tracks_from(hillsides: Hillsides, mobility: Mobility, tile: Window) -> Itera
     patch = _Patch(hillsides.surface, grid, mobility.motion(grid), tile.grown(_MARGIN))
     sources, head_m = hillsides.sources.read(tile), _HIDDEN_GRADIENT * mobility.mass_to_drag / 2
     entering = _from_beyond(patch, tile, sources == sources, head_m)
-    tracks = patch.blank(entering)
+    tracks, scar = patch.blank(entering), _SCAR_M / step_length_m(grid)
+    margin = tile.top - patch.extent.top
+    loads = p.weigh(sources, patch.sharp, halo(grid) - 1, scar, tracks[p.NARROW], margin)
+    per_cell = _parcels_per_cell(grid)
+    table = np.empty((_BAND * tile.width * math.ceil(per_cell), p.FIELDS))
     strays = [patch.trace(entering, tracks)]
-
-    table = np.empty((_BAND * tile.width, p.FIELDS))
-    share = min(math.sqrt(grid.cell_area_m2) / _SPACING_M, 1.0)
-    scar = np.float32(p.UNIT * _SCAR_M / step_length_m(grid))
-    for top in range(tile.top, tile.bottom, _BAND):
-        band = tile.overlap(tile._replace(top=top, height=_BAND))
-        loads = np.fmax(sources[band.within(tile)], 0) * patch.driving(band)
-        tracks[p.NARROW][band.within(patch.extent)] += (loads * scar).astype(np.int32)
-        count = p.release(loads, band.top, band.left, share, 0, table)
+    for row in range(0, tile.height, _BAND):
+        count = p.release(loads[row : row + _BAND], tile.top + row, tile.left, per_cell, table)
         strays.append(patch.trace(table[:count], tracks))
     yield patch.extent, tracks
 
@@ -116,16 +112,10 @@ class _Patch:
         p.interleave(self.sharp, bell.halo, smooth, ground)
         return ground
 
-    def driving(self, window: Window) -> np.ndarray:
-        """How much debris a score of 1 gives: about the square of the gradient."""
-        x, y = self.sharp[:, *window.within(self.outer.grown(-1))]
-        gradient = np.sqrt(x * x + y * y).clip(*_SOURCE_GRADIENTS)
-        return gradient * (gradient - _SOURCE_GRADIENTS[0])
-
     def blank(self, parcels: np.ndarray) -> np.ndarray:
         """Tracks with a plane for doubtful parcels, if any of these is."""
         planes = p.UNKNOWN + (parcels[:, p.KIND] >= p.DOUBTFUL).any()
-        return np.zeros((planes, *self.extent.shape), np.int64)
+        return np.zeros((planes, *self.extent.shape), np.int32)
 
     def trace(self, parcels: np.ndarray, tracks: np.ndarray) -> np.ndarray:
         """Add the tracks of `parcels`, and return those that left the area."""
@@ -154,24 +144,28 @@ def _from_beyond(patch: _Patch, tile: Window, is_dry: np.ndarray, head_m: float)
     rise = ground[:, 2] * inward_x + ground[:, 3] * inward_y
     is_low = np.abs(patch.heights[tile.within(patch.outer)][rows, columns]) <= _SHORE_M
     is_open = rise < np.where(is_low, -_LEVEL_GRADIENT, _LEVEL_GRADIENT)
-    loads = np.zeros(tile.shape, np.float32)
-    loads[rows, columns] = is_open & (hidden[rows + 1, columns + 1] >= _LEAST_GAP)
+    is_open &= hidden[rows + 1, columns + 1] >= _LEAST_GAP
 
-    table = np.empty((_DRAWS_AT_EDGES, np.count_nonzero(loads), p.FIELDS))
-    for draw, part in enumerate(table):
-        p.release(loads, tile.top, tile.left, 1.0, draw, part)
-    table = table.reshape(-1, p.FIELDS)
-    row, column = (_cells(table) - tile[:2]).T
-    edge = np.searchsorted(rows * tile.width + columns, row * tile.width + column)
-    table[:, p.HEADING_X], table[:, p.HEADING_Y] = inward_x[edge], inward_y[edge]
-    table[:, p.HEAD], table[:, p.LIFE] = head_m, p.OLDEST_AGE
-    table[:, p.KIND] += p.DOUBTFUL
-    return table
+    rows, columns = rows[is_open] + tile.top, columns[is_open] + tile.left
+    table, draws = np.zeros((_DRAWS, rows.size, p.FIELDS)), np.arange(_DRAWS)[:, None]
+    table[..., [p.Y, p.X]] = (np.column_stack([rows, columns]) + 0.5) * 2**p.PLACES
+    table[..., p.HEADING_X], table[..., p.HEADING_Y] = inward_x[is_open], inward_y[is_open]
+    table[..., [p.HEAD, p.AGE, p.LIFE, p.LOAD]] = head_m, 1, p.OLDEST_AGE, p.UNIT
+    table[..., p.SEED] = (((rows << 16) + columns) * _DRAWS + draws).astype(np.int32) * 48271
+    table[..., p.KIND] = p.DOUBTFUL + (draws & p.LARGE)
+    return table.reshape(-1, p.FIELDS)
 
 
 def _cells(parcels: np.ndarray) -> np.ndarray:
     """The row and column of each parcel."""
     return parcels[:, [p.Y, p.X]].astype(np.int64) >> p.PLACES
+
+
+def _parcels_per_cell(grid: Grid) -> float:
+    side_m = math.sqrt(grid.cell_area_m2)
+    return float(
+        min(side_m // _COARSE_SPACING_M, _MOST_PER_CELL) or min(side_m / _FINE_SPACING_M, 1)
+    )
 
 
 def _guard(grid: Grid) -> int:
