@@ -85,7 +85,8 @@ def test_points_give_runout_no_score(run):
 
 def test_landslides_that_trained_the_source_are_left_out(dem):
     outlines, mapped = tracks(62), {"mapped_area": EVERYWHERE}
-    model = lsscloud.train(dem, outlines[:7], kind="slope-relief", **mapped)
+    known = gpd.GeoSeries([*outlines.geometry[:7], *outlines.translate(100).centroid], crs=CRS)
+    model = lsscloud.train(dem, known, kind="slope-relief", **mapped)
     trained = lsscloud.map_susceptibility(dem, model=model)
     found = lsscloud.evaluate(trained, outlines, model=model, **mapped)["runout"]
     assert found["landslides"]["whole"] == 5

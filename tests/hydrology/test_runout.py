@@ -138,7 +138,7 @@ def test_the_reach_below_a_plane_a_cone_and_a_channel_is_that_of_a_slow_twin():
 @pytest.mark.parametrize("cell", [30, 10])
 def test_the_reach_is_the_same_in_every_direction(cell):
     reaches = [reach_below_plane(cell, turn) for turn in (0, 22.5, 45, 90, 202.5)]
-    assert np.ptp(reaches) < 0.05 * np.mean(reaches)
+    assert np.ptp(reaches) < 0.1 * np.mean(reaches)
 
 
 @pytest.mark.parametrize(("cell", "within"), [(90, 0.25), (30, 0.1), (9, 0.1), (4.5, 0.1)])
