@@ -5,8 +5,8 @@ step is equally long. Gravity bends the heading, the more the slower the parcel 
 it a little. The share of its load that is still moving falls as 1 / age, where the age starts at 1
 and grows with time. Each step adds that share, times the speed, to the cell on which it ends.
 
-A path depends only on the cell where it starts, and loads are added as integers up to a limit. So the result is
-the same in whatever order, and on whatever pieces of the DEM, the parcels are moved.
+A path depends only on the cell where it starts, and loads are added as integers up to a limit. So
+the result is the same in whatever order, and on whatever pieces of the DEM, the parcels are moved.
 """
 
 from typing import NamedTuple

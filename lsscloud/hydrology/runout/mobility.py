@@ -18,7 +18,7 @@ _SPREAD_M = 20.0
 
 @dataclass(frozen=True)
 class Mobility:
-    """The first three defaults are fitted by ``python -m benchmarks.runout_skill --calibrate``."""
+    """The defaults come from ``python -m benchmarks.runout_skill --calibrate``: docs/runout.md."""
 
     #: The gentlest slope on which debris keeps moving, in degrees.
     friction: float = 2.0
