@@ -118,7 +118,9 @@ class Workspace:
         kept = list(compress(tiles, found)) or tiles[:1]
         if not any(found):
             raster.write(kept[0], np.full((1, 1), fill))
-        return replace(raster, tiling=self.tiling.only(kept))
+        zeros = list(compress(tiles, ("zero" in summary for summary in found)))
+        narrowed = self.tiling.only
+        return replace(raster, tiling=narrowed(kept), zeros=narrowed(zeros) if zeros else None)
 
 
 @contextmanager
@@ -143,10 +145,12 @@ def gather(summaries: list[Record], name: str) -> np.ndarray:
 
 
 def _keep(raster: ScratchRaster, tile: Window, cells: np.ndarray) -> Record:
-    """Store a tile unless it is blank. The summary is empty if it is."""
+    """Store a tile unless it is all 0 or blank. The summary is empty if it is blank."""
     cells = shrunk(cells)
     if cells.size == 1 and np.array_equal(cells.ravel(), [raster.fill], equal_nan=True):
         return {}
+    if cells.size == 1 and not any(cells.tobytes()):
+        return {"zero": np.ones(1, bool)}
     raster.write(tile, cells)
     return {"stored": np.ones(1, bool)}
 

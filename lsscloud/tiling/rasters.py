@@ -73,6 +73,8 @@ class ScratchRaster:
     dtype: Any
     fill: float
     rim: int = 0
+    #: Tiles that are 0 throughout, as open sea is, and so have no record.
+    zeros: Tiling | None = None
 
     def write(self, tile: Window, cells: np.ndarray) -> None:
         """Store a tile's `cells`, or one cell that stands for all."""
@@ -86,12 +88,30 @@ class ScratchRaster:
             self.scratch.put(f"{self.name}/{tile.name}.rim", strips)
 
     def read(self, window: Window) -> np.ndarray:
-        sources = [self._source(tile, window) for tile in self.tiling.touching(window)]
+        return self._joined(window, self._pieces(window))
+
+    def read_shrunk(self, window: Window) -> np.ndarray:
+        """The same, or one cell that stands for all if every tile there was stored so."""
+        pieces = self._pieces(window)
+        alike = [cells for _, cells in pieces]
+        if sum(window.overlap(extent).size for extent, _ in pieces) < window.size:
+            alike.append(np.full((1, 1), self.fill, self.dtype))
+        if all(cells.size == 1 and cells.tobytes() == alike[0].tobytes() for cells in alike):
+            return alike[0]
+        return self._joined(window, pieces)
+
+    def _pieces(self, window: Window) -> list[tuple[Window, np.ndarray]]:
+        pieces, sources = [], []
+        for tile in self.tiling.touching(window):
+            if self.zeros is not None and tile in self.zeros:
+                pieces.append((tile, np.zeros((1, 1), self.dtype)))
+            else:
+                sources.append(self._source(tile, window))
         records = self.scratch.get_many([key for key, _, _ in sources])
-        pieces = [
-            (extent, record[part])
-            for (_, part, extent), record in zip(sources, records, strict=True)
-        ]
+        stored = zip(sources, records, strict=True)
+        return pieces + [(extent, record[part]) for (_, part, extent), record in stored]
+
+    def _joined(self, window: Window, pieces: list[tuple[Window, np.ndarray]]) -> np.ndarray:
         if len(pieces) == 1 and pieces[0][0] == window and pieces[0][1].size == window.size:
             return pieces[0][1]
         return paste(window, pieces, self.dtype, self.fill)
@@ -126,15 +146,13 @@ def shrunk(cells: np.ndarray) -> np.ndarray:
     return cells[:1, :1].copy() if is_uniform else cells
 
 
-def read_shrunk(raster: Raster, tile: Window) -> np.ndarray:
-    """A tile's cells, or one that stands for all, at next to no cost where it was stored so."""
+def read_shrunk(raster: Raster, window: Window) -> np.ndarray:
+    """A window's cells, or one that stands for all, at next to no cost where it was stored so."""
     if isinstance(raster, Derived):
-        return raster.function(read_shrunk(raster.source, tile))
-    if not isinstance(raster, ScratchRaster):
-        return shrunk(raster.read(tile))
-    if tile not in raster.tiling:
-        return np.full((1, 1), raster.fill, raster.dtype)
-    return raster.scratch.get(f"{raster.name}/{tile.name}")["cells"]
+        return raster.function(read_shrunk(raster.source, window))
+    if isinstance(raster, ScratchRaster):
+        return raster.read_shrunk(window)
+    return shrunk(raster.read(window))
 
 
 def lazy_array(

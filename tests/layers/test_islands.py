@@ -6,7 +6,9 @@ import pytest
 import shapely
 
 import lsscloud
-from lsscloud.tiling.grid import Grid
+from lsscloud.tiling.grid import Grid, Tiling, Window
+from lsscloud.tiling.passes import Workspace
+from lsscloud.tiling.rasters import ArrayRaster, read_shrunk
 from lsscloud.tiling.scratch import StoredScratch
 from tests.terrains import as_dem, hills
 
@@ -62,3 +64,19 @@ def test_what_lies_in_a_skipped_tile_still_counts_for_the_land_beside_it():
     options = {"streams": offshore, "units": "half-basins", "layers": "stream", **roads}
     run = assert_same_in_tiles(dem, model=[model, "morphometric"], **options)
     assert run.cube.susceptibility_morphometric[63, 40:90].isnull().all()
+
+
+@pytest.mark.parametrize("fill", [np.nan, 0])
+def test_any_window_of_a_raster_with_blank_and_level_tiles_reads_true(fill):
+    rng = np.random.default_rng(0)
+    cells = np.kron(rng.choice([np.nan, 0, 0, 0, -0.0, 7], (5, 5)), np.ones((4, 4)))[:19, :18]
+    cells[:2, :3] = rng.random((2, 3))
+    work = Workspace(Tiling(Grid("", 0, 0, 1, 1, *cells.shape), 4), StoredScratch.temporary())
+    raster, truth = work.ingest("cells", cells, fill, rim=1), ArrayRaster(cells, fill)
+    for corner, shape in zip(
+        rng.integers(-5, 20, (300, 2)), rng.integers(1, 9, (300, 2)), strict=True
+    ):
+        window = Window(*corner.tolist(), *shape.tolist())
+        np.testing.assert_array_equal(raster.read(window), truth.read(window), strict=True)
+        spread = np.broadcast_to(read_shrunk(raster, window), window.shape)
+        np.testing.assert_array_equal(spread, truth.read(window))
