@@ -1,7 +1,7 @@
 """The pass that finds what may be water: exactly level patches, and lowlands at or under 0 m."""
 
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from lsscloud.kernels.shores import CELLS, CORES, COUNTS, DEEP, DEEP_M, HALO
 from lsscloud.tiling.bodies import Bodies, Parts, perimeter
 from lsscloud.tiling.grid import Grid, Window
 from lsscloud.tiling.passes import Workspace, gather
-from lsscloud.tiling.rasters import Raster, read_shrunk
+from lsscloud.tiling.rasters import Raster, read_shrunk, shrunk
 from lsscloud.tiling.scratch import Record
 
 #: The folder in scratch with each tile's labels.
@@ -66,11 +66,30 @@ def _least(grid: Grid) -> int:
 
 
 def _survey_tile(work: Workspace, dem: Raster, tile: Window) -> Record:
-    grid, window = work.grid, tile.grown(HALO)
-    padded, core = dem.read(window), np.zeros(window.shape, bool)
+    padded = read_shrunk(dem, window := tile.grown(HALO))
+    if padded.size == 1 and padded.item() >= DEEP_M:
+        summary, labels = _survey_level(work.grid, tile.shape, padded.tobytes())
+    else:
+        padded = np.full(window.shape, padded) if padded.size == 1 else padded
+        summary, labels = _survey_cells(work.grid, tile, padded)
+    if labels:
+        work.scratch.put(f"{LABELS}/{tile.name}", labels)
+    return summary
+
+
+@lru_cache(maxsize=8)
+def _survey_level(grid: Grid, shape: tuple[int, int], height: bytes) -> tuple[Record, Record]:
+    """Tiles far out at sea are all alike."""
+    tile = Window(0, 0, *shape)
+    return _survey_cells(grid, tile, np.full(tile.grown(HALO).shape, np.frombuffer(height, "f4")))
+
+
+def _survey_cells(grid: Grid, tile: Window, padded: np.ndarray) -> tuple[Record, Record]:
+    """A tile's summary, and its labels if it has any."""
+    window, core = tile.grown(HALO), np.zeros(padded.shape, bool)
     own, inner = padded[HALO:-HALO, HALO:-HALO], 0
     corner = own[0, 0]
-    if min(tile.shape) > 2 and corner == own[-1, -1] and read_shrunk(dem, tile).size == 1:
+    if min(tile.shape) > 2 and corner == own[-1, -1] and shrunk(own).size == 1:
         # Open sea: only the outermost cells can have anything to report.
         cells = perimeter(window.shape, HALO).astype(np.uint32)
         patches = Parts(
@@ -97,9 +116,7 @@ def _survey_tile(work: Workspace, dem: Raster, tile: Window) -> Record:
             elevation, core.ravel(), window.width, bank_m, parts.cells, parts.starts, counts
         )
         summary |= parts.summary(prefix) | {f"{prefix}counts": counts}
-    if patches.values.size or lowlands.values.size:
-        labels = {"patches": patches.labels, "lowlands": lowlands.labels}
-        work.scratch.put(f"{LABELS}/{tile.name}", labels)
+    labels = {"patches": patches.labels, "lowlands": lowlands.labels}
 
     rows, columns = np.divmod(patches.cells[patches.starts[:-1]], window.width)
     within = np.broadcast_to(lowlands.labels, tile.shape)[rows - HALO, columns - HALO]
@@ -107,11 +124,12 @@ def _survey_tile(work: Workspace, dem: Raster, tile: Window) -> Record:
     deep = np.minimum.reduceat(lowlands.cells | (heights >= DEEP_M) * np.uint32(2**31), firsts)
     rows, columns = np.divmod(deep.astype(np.int64), window.width)
     places = (rows + window.top) * grid.width + columns + window.left
-    return summary | {
+    summary |= {
         "within": within,
         "lowest": np.minimum.reduceat(heights, firsts),
         "first_deep": np.where(deep < 2**31, places, _NOWHERE),
     }
+    return summary, labels if patches.values.size or lowlands.values.size else {}
 
 
 _ZERO = np.zeros(1, np.float32)

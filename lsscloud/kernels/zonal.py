@@ -1,4 +1,4 @@
-"""Statistics of a raster within labels, run by run."""
+"""Statistics of a raster within labels, and the classes of its scores."""
 
 import numpy as np
 
@@ -6,33 +6,36 @@ from lsscloud.kernels.compiling import kernel
 
 #: Steps in one unit of a fixed-point sum, which no order of adding changes.
 STEPS = 2**16
+#: Columns that are summed apart before a row's labels are looked at.
+_STRIP = 256
 
 
 @kernel
-def reduce_runs(
-    values: np.ndarray, starts: np.ndarray, labels: np.ndarray, sums: np.ndarray, peaks: np.ndarray
+def reduce_cells(
+    values: np.ndarray, labels: np.ndarray, sums: np.ndarray, peaks: np.ndarray
 ) -> None:
-    """Add each run's count and sum to its label's `sums`, and raise its `peaks`. NaN is skipped."""
-    for run, label in enumerate(labels):
-        count, total, peak = 0, np.int64(0), peaks[label]
-        for cell in range(np.uintp(starts[run]), np.uintp(starts[run + 1])):
-            known = values[cell] == values[cell]
-            count += known
-            total += np.int64(
-                np.rint((values[cell] if known else np.float32(0)) * np.float32(STEPS))
-            )
-            peak = values[cell] if values[cell] > peak else peak
-        sums[label, 0] += count
-        sums[label, 1] += total
-        peaks[label] = peak
+    """Add each cell to its label's count and sum in `sums`, and raise its `peaks`. NaN is skipped.
+
+    The known cells of a strip are gathered first, so that the second loop has no branch.
+    """
+    known, owners = np.empty(_STRIP + 1, np.float32), np.empty(_STRIP + 1, labels.dtype)
+    for first in range(0, values.size, _STRIP):
+        count = np.uintp(0)
+        for cell in range(np.uintp(first), np.uintp(min(first + _STRIP, values.size))):
+            known[count], owners[count] = values[cell], labels[cell]
+            count += np.uintp(values[cell] == values[cell])
+        for at in range(count):
+            value, label = known[at], owners[at]
+            sums[label, 0] += 1
+            sums[label, 1] += np.int64(np.rint(value * np.float32(STEPS)))
+            peaks[label] = max(peaks[label], value)
 
 
 @kernel
-def count_runs(codes: np.ndarray, starts: np.ndarray, labels: np.ndarray, out: np.ndarray) -> None:
-    """Count the cells of each run in ``out[label, code]``."""
-    for run, label in enumerate(labels):
-        for cell in range(np.uintp(starts[run]), np.uintp(starts[run + 1])):
-            out[label, codes[cell]] += 1
+def count_codes(codes: np.ndarray, labels: np.ndarray, out: np.ndarray) -> None:
+    """Count the cells in ``out[label, code]``."""
+    for cell in range(codes.size):
+        out[labels[cell], codes[cell]] += 1
 
 
 @kernel

@@ -27,7 +27,7 @@ _CODECS = (
 )
 _BLOSC_LENGTH = slice(12, 16)
 #: A chunk of one value is smaller than this.
-_UNIFORM_BYTES = 512
+_UNIFORM_BYTES = 1024
 
 
 @dataclass(frozen=True)
@@ -189,8 +189,10 @@ def _encoded_once(cell: bytes, layout: tuple[Any, ...]) -> bytes:
 @lru_cache(maxsize=256)
 def _metadata(shape: tuple[int, int], chunks: tuple[int, int], dtype: np.dtype, fill: str) -> Any:
     layout: dict[str, Any] = {"shape": shape, "chunks": chunks, "dtype": dtype}
+    # A level means nothing to a reader. GDAL refuses a store that states this much quicker one.
+    codecs = _CODECS[0], ZstdCodec(level=-7, checksum=True)
     filling = dtype.type(float(fill))
-    return zarr.create_array({}, **layout, fill_value=filling, compressors=_CODECS).metadata
+    return zarr.create_array({}, **layout, fill_value=filling, compressors=codecs).metadata
 
 
 def _decoded(data: bytes, shape: tuple[int, ...], dtype: np.dtype, is_wrapped: bool) -> np.ndarray:

@@ -63,8 +63,13 @@ def _write(level: Cube, layers: list[Layer], finer: dict[str, StoredRaster], til
         # Chunk by chunk, so that those of one value cost nothing.
         side = finer[layer.name].chunks
         is_aligned = not any(size % FACTOR for size in side)
-        raster, out = finer[layer.name], np.full(tile.shape, layer.fill, layer.dtype)
+        raster = finer[layer.name]
         pieces = raster.pieces(window) if is_aligned else [(window, raster.read(window))]
+        first = pieces[0][1]
+        if all(cells.size == 1 and cells.tobytes() == first.tobytes() for _, cells in pieces):
+            level.write(tile, {layer.name: first})
+            continue
+        out = np.full(tile.shape, layer.fill, layer.dtype)
         for extent, cells in pieces:
             place = Window(*(at // FACTOR for at in extent))
             part, coarse = place.overlap(tile), _coarse(layer, cells, extent)

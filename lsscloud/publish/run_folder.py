@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from lsscloud.dem.slopes import slope_of
 from lsscloud.errors import InputError, ScratchError, SourceError
-from lsscloud.layers.classes import BY_AREA, NAMES, class_codes, count_scores
+from lsscloud.layers.classes import BY_AREA, class_codes, count_scores
 from lsscloud.layers.protocol import Layer, Producer
 from lsscloud.layers.schedule import Produced
 from lsscloud.publish.contents import class_layer
@@ -189,12 +189,11 @@ def _write_tile(
         cells = maps.rasters[layer.name].read(tile).astype(layer.dtype, copy=False)
         layers[layer.name] = blanked(cells, no_land, layer.fill) if _is_of_land(layer) else cells
         if layer.role in ("applicability", "caution"):
-            summary[layer.name] = np.sum(layers[layer.name] == (layer.role == "caution"))
+            summary[layer.name] = np.array(
+                np.count_nonzero(layers[layer.name] == (layer.role == "caution"))
+            )
     for name, layer in maps.scores.items():
-        codes = layers[f"class_{name}"] = class_codes(layers[layer.name], breaks[name], ~no_land)
-        summary[f"class_{name}"] = np.array(
-            [np.count_nonzero(codes == code) for code in range(len(NAMES) + 1)]
-        )
+        layers[f"class_{name}"] = class_codes(layers[layer.name], breaks[name], ~no_land)
 
     near_gap = unknown[:-2] | unknown[1:-1] | unknown[2:]
     near_gap = near_gap[:, :-2] | near_gap[:, 1:-1] | near_gap[:, 2:]

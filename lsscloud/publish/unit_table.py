@@ -11,12 +11,13 @@ from functools import partial
 from itertools import chain
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from lsscloud.errors import SourceError
 from lsscloud.kernels import zonal
-from lsscloud.kernels.grouping import group_by, run_starts
+from lsscloud.kernels.grouping import group_by
 from lsscloud.kernels.outlines import UNIT_SHIFT
 from lsscloud.layers.classes import HIGH, NAMES, NOT_ASSESSED, class_of_units
 from lsscloud.layers.protocol import Layer
@@ -31,7 +32,7 @@ from lsscloud.tiling.scratch import Record
 from lsscloud.tiling.shuffle import Shuffle
 from lsscloud.tiling.streaming import stream
 
-_BATCH_CELLS, _MOST_IN_BATCH = 2**21, 2**16
+_BATCH_CELLS, _MOST_IN_BATCH, _UNITS_A_TILE = 2**21, 2**16, 2**14
 
 
 @dataclass(frozen=True)
@@ -69,21 +70,21 @@ class UnitTable:
         slope: np.ndarray,
         layers: Mapping[str, np.ndarray],
     ) -> Record:
-        """Send on a tile's corners and statistics.
+        """Send on a tile's corners and statistics. The summary also counts each class's cells.
 
         `units` has a halo of one cell. `on_edge` marks the cells that touch the edge of the data.
         """
         inner = units[1:-1, 1:-1].reshape(-1)
-        starts = run_starts(inner)
-        ids, labels = np.unique(inner[starts[:-1]], return_inverse=True)
+        labels, ids = pd.factorize(inner, size_hint=_UNITS_A_TILE)
+        labels = labels.view(np.uintp)
         values = [slope, *(layers[layer.name].astype("f4", copy=False) for layer in self.layers)]
         sums = np.zeros((len(values), ids.size, 2), np.int64)
         peaks = np.full((len(values), ids.size), -np.inf, np.float32)
         for layer, cells in enumerate(values):
-            zonal.reduce_runs(cells.reshape(-1), starts, labels, sums[layer], peaks[layer])
+            zonal.reduce_cells(cells.reshape(-1), labels, sums[layer], peaks[layer])
         classes = np.zeros((len(self.scores), ids.size, len(NAMES) + 1), np.int64)
         for name, counts in zip(self.scores, classes, strict=True):
-            zonal.count_runs(layers[f"class_{name}"].reshape(-1), starts, labels, counts)
+            zonal.count_codes(layers[f"class_{name}"].reshape(-1), labels, counts)
         truncated = np.isin(ids, inner[on_edge.reshape(-1)])
         rows = {"ids": ids, "sums": sums.swapaxes(0, 1), "peaks": peaks.T, "truncated": truncated}
         rows["classes"] = classes.swapaxes(0, 1)[..., 1:]
@@ -97,7 +98,10 @@ class UnitTable:
             codes = (owners[own] - low).astype(np.int64) << UNIT_SHIFT | corners[own]
             parts[batch] = {name: column[listed] for name, column in rows.items()}
             parts[batch]["corners"] = np.sort(codes)
-        return self._shuffle.send(tile, parts)
+        totals = {
+            f"class_{name}": own.sum(axis=0) for name, own in zip(self.scores, classes, strict=True)
+        }
+        return self._shuffle.send(tile, parts) | totals
 
     def write(self, url: str, summaries: list[Record]) -> tuple[pa.Schema, int]:
         """Write the file from the summaries of `add_tile`, and give its schema and length."""

@@ -24,6 +24,9 @@ from lsscloud.tiling.rasters import ArrayRaster, Raster, ScratchRaster, shrunk
 from lsscloud.tiling.scheduling import compute
 from lsscloud.tiling.scratch import MemoryScratch, Record, Scratch, StoredScratch
 
+#: The folder in scratch with the summary of every finished task.
+DONE = "done"
+
 Job = Callable[..., Record | None]
 
 
@@ -63,7 +66,7 @@ class Workspace:
         share with `functools.partial`. With `again`, tiles that an earlier run did are repeated.
         """
         if again:
-            self.scratch.discard(f"done/{name}")
+            self.scratch.discard(f"{DONE}/{name}")
         rows = zip(self.tiling.tiles, *per_tile, strict=True)
         return list(self.run(name, {row[0].name: partial(task, *row) for row in rows}).values())
 
@@ -74,7 +77,7 @@ class Workspace:
 
         With `blocks`, a Dask array on this tiling, each job in turn receives its tile's block.
         """
-        folder = f"done/{name}"
+        folder = f"{DONE}/{name}"
         stored = self.scratch.keys(folder)
         summaries = {}
         for label in jobs:

@@ -25,6 +25,7 @@ from lsscloud.publish.unit_table import read_batches
 from lsscloud.storage.folders import Folder, failing_to
 from lsscloud.tiling import cluster
 from lsscloud.tiling.grid import Grid, Tiling
+from lsscloud.tiling.holding import held
 from lsscloud.tiling.passes import Workspace
 from lsscloud.tiling.scheduling import in_order
 from lsscloud.tiling.scratch import StoredScratch
@@ -34,8 +35,13 @@ _OF_A_MODEL = ("kind", "colour", "record", "gain_elsewhere")
 
 def build_run(plan: Plan, scratch: Folder, folder: Folder) -> None:
     """Compute the run, and write all its files to `folder`, the STAC item last."""
-    work = Workspace(Tiling.of(plan.grid, plan.computing.chunk), StoredScratch(scratch.url))
-    cluster.check_workers(work.scratch)
+    stored = StoredScratch(scratch.url)
+    cluster.check_workers(stored)
+    with held(stored, plan.grid) as records:
+        _build(plan, Workspace(Tiling.of(plan.grid, plan.computing.chunk), records), folder)
+
+
+def _build(plan: Plan, work: Workspace, folder: Folder) -> None:
     fingerprint = plan.fingerprint
     produced = plan.schedule.run(work)
     maps = Maps.of(plan.producers, produced, asked_area(plan.dem))
