@@ -17,7 +17,7 @@ from lsscloud.tiling.passes import Workspace
 from lsscloud.tiling.rasters import Raster
 from lsscloud.tiling.scratch import StoredScratch
 
-#: The larger size of `scaling`. 480 M cells need 5 GB of scratch.
+#: The larger size of `scaling`. 480 M cells need some GB of scratch.
 LARGE_CELLS = int(float(os.environ.get("RUNOUT_CELLS", "48e6")))
 
 

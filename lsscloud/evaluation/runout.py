@@ -41,7 +41,7 @@ def score_runout(
     outlines = inventory.shapes[shapely.get_dimensions(inventory.shapes) == 2]
     if outlines.size < LEAST_LANDSLIDES:
         return None
-    # Outlines count by their heads, so that those of other tables count here too.
+    # An outline counts if its head is on mapped land, and trained no model.
     heads = shapely.points(grid.x[inventory.columns], grid.y[inventory.rows])
     heads, reach = heads.repeat(inventory.per_cell), _HEAD_CELLS * max(grid.dx, grid.dy)
     head, outline = shapely.STRtree(outlines).query(heads, "dwithin", reach)
@@ -63,7 +63,7 @@ def score_runout(
             auc[part] = {
                 name: roc_auc(labels, row) for name, row in zip(layers, scores, strict=True)
             }
-    finding = _finding(facts, auc, counts, unseen.all())
+    finding = _finding(facts, auc, counts, bool(unseen.all()))
     return {"source": source, "landslides": counts, "auc": auc, "finding": finding}
 
 

@@ -9,7 +9,7 @@ A path depends only on the cell where it starts, and loads are added as integers
 the result is the same in whatever order, and on whatever pieces of the DEM, the parcels are moved.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -66,10 +66,10 @@ class Motion(NamedTuple):
 
 
 @inline
-def _rise(behind: float, here: float, ahead: float, per_m: float) -> float:
+def _rise(behind: float, here: float, ahead: float, per_m: float) -> Any:
     """The gradient across a cell; from one side beside a gap, and 0 in it."""
     before, after = here - behind, ahead - here
-    rise = (before if before == before else after) + (after if after == after else before)
+    rise: Any = (before if before == before else after) + (after if after == after else before)
     rise = min(max(rise * per_m, np.float32(-_STEEPEST)), np.float32(_STEEPEST))
     return rise if (before == before) | (after == after) else np.float32(0)
 

@@ -13,6 +13,7 @@ from scipy.stats import mannwhitneyu
 import lsscloud
 from lsscloud.errors import InputError
 from lsscloud.tiling.grid import Grid
+from tests.test_docs import examples, follow
 
 CRS, CELL, SIDE = "EPSG:32633", 20, 130
 GRID = Grid(pyproj.CRS(CRS).to_wkt(), 500_000, 5_000_000, CELL, CELL, SIDE, SIDE)
@@ -105,3 +106,13 @@ def test_long_tracks_fit_more_mobile_debris_than_short_ones(dem):
     assert (long["parameters"]["spread"], long["fitted_to"]) == (15, 12)
     assert "POLYGON" not in json.dumps(runs[1].item)
     assert "only if --runout-fit" in lsscloud.evaluate(runs[1], tracks(110))["runout"]["finding"]
+
+
+def test_the_manuals_examples_run(dem, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    dem.rio.write_crs(CRS).rio.to_raster("dem.tif")
+    tracks(110)[::2].to_file("outlines.gpkg")
+    tracks(110)[1::2].to_file("other-outlines.gpkg")
+    names = follow(examples("docs/runout.md"))
+    assert names["run"].contents.facts["runout"]["parameters"]["distance"] == 160
+    assert lsscloud.open_run("fitted").contents.facts["runout"]["fitted_to"] == 6

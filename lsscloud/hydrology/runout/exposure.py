@@ -89,7 +89,8 @@ class Exposure:
 
     def _send(self, work: Workspace, start: Window) -> Record:
         """Store a tile's tracks, cut up for the tiles of the map that they reach."""
-        lattice, records = self.hillsides.lattice, defaultdict(dict)
+        lattice = self.hillsides.lattice
+        records: dict[int, Record] = defaultdict(dict)
         for index, (window, tracks) in enumerate(tracks_from(self.hillsides, self.mobility, start)):
             near = window.grown(self._bell(WIDE).halo + 2)
             for tile in work.tiling.touching(lattice.cells_of(near) if lattice else near):

@@ -23,10 +23,11 @@ Tracks = tuple[Window, np.ndarray]
 
 #: Large parcels feel the ground smoothed by this standard deviation, so they overrun embankments.
 _LARGE_FLOW_M = 40.0
-#: Fine cells release a parcel for every so many metres of their side, and coarse ones too.
+#: Cells release a parcel for every so many metres of their side. Those in between release one.
 _FINE_SPACING_M, _COARSE_SPACING_M, _MOST_PER_CELL = 20.0, 29.0, 4
 #: A landslide covers its own source as if it ran this far on it.
 _SCAR_M = 30.0
+#: Cells around a tile that are traced with it, and rows that release their parcels together.
 _MARGIN, _BAND = 24, 16
 
 #: A gap that fills less of a cell's surroundings than this can hide no slope.
