@@ -14,6 +14,7 @@ AREAS = {
     "interfaces": "Start-up, and the main job through each way in",
     "routing": "Flow routing",
     "terrain": "Terrain variables and distances",
+    "runout": "Runout",
     "forest": "The forest",
     "products": "Evaluation and products",
     "production": "Reading, resuming and planning",

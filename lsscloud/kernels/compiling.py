@@ -18,7 +18,7 @@ class _SayWhy(event.Listener):
     def on_start(self, started: event.Event) -> None:
         if not self.said and started.data["dispatcher"].py_func.__module__.startswith("lsscloud"):
             self.said = True
-            log.info("Compiling kernels for this machine. Later runs reuse them and start at once.")
+            log.info("Compiling kernels that have not run here before. Each is compiled only once.")
 
     def on_end(self, ended: event.Event) -> None:
         pass

@@ -14,6 +14,7 @@ from lsscloud.errors import InputError, nearest, redact
 from lsscloud.models.registry import BUILT_IN, split_name
 from lsscloud.options.base import Options
 from lsscloud.options.computing import ComputeOptions
+from lsscloud.options.exporting import ExportOptions
 from lsscloud.options.inventory import InventoryOptions
 from lsscloud.options.paths import IsPath, path_options
 from lsscloud.options.pipeline import (
@@ -51,7 +52,7 @@ _TABLES: dict[str, tuple[type[Options], ...]] = {
     "evaluate": (EvaluationOptions,),
     "terrain": (TerrainOptions,),
     "summarize": (FeatureOptions, SummaryOptions),
-    "export": (),
+    "export": (ExportOptions,),
     "cluster": (ComputeOptions, GatewayOptions),
 }
 _REPEATABLE = ("train", "summarize")

@@ -32,7 +32,13 @@ from lsscloud.tiling.grid import Grid
 
 log = logging.getLogger(__name__)
 
-GROUPS = DemOptions, MapOptions, AncillaryOptions, InventoryOptions, ComputeOptions
+GROUPS: tuple[type[Options], ...] = (
+    DemOptions,
+    MapOptions,
+    AncillaryOptions,
+    InventoryOptions,
+    ComputeOptions,
+)
 #: The options of `MapOptions` that are about the run, and not about one of its producers.
 _OF_THE_RUN = ("model", "runout", "layers", "inventory", "title")
 

@@ -112,9 +112,9 @@ class Steps:
 
     @cached_property
     def plan(self) -> Plan:
-        """The trained models lead, unless [map] lists models."""
+        """The trained models lead, unless [map] lists models. An empty list leaves them alone."""
         table, trained = self.pipeline.table("map"), self.model_files
-        models = [*table["model"], *trained] if table.get("model") else [*trained, *DEFAULT]
+        models = [*table["model"], *trained] if "model" in table else [*trained, *DEFAULT]
         return self._plan(table | {"model": models})
 
     @cached_property
@@ -164,7 +164,7 @@ class Steps:
             )
             assets[f"summary_{table['name']}"] = name
         if "export" in pipeline.tables:
-            lsscloud.export(run, f"{folder.url}/{_EXPORT}", **computing)
+            lsscloud.export(run, f"{folder.url}/{_EXPORT}", **pipeline.table("export") | computing)
         if "study" in pipeline.tables:
             from lsscloud.models.trained.archive import samples_location
 
@@ -211,12 +211,13 @@ class Steps:
 
     @cached_property
     def _others(self) -> Inputs:
-        """The features to summarize, and files of [map] that only a trained model may read."""
+        """Features, overlays, and files of [map] that only a trained model may read."""
         tables, table = (
             self.pipeline.tables.get("summarize", []),
             self.pipeline.table("map", "model"),
         )
         files = [table.get(key) for group in GROUPS for key in path_options(group)]
+        files += self.pipeline.table("export").get("overlay", [])
         return Inputs.of([*files, *([table["features"]] for table in tables)])
 
     def _computing(self, out: str | None) -> Table:
