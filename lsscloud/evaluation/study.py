@@ -7,9 +7,11 @@ can compare any two. Each experiment gives tables by name, or none if it does no
 import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import combinations
+from typing import Any
 
+import dask
 import numpy as np
 import pandas as pd
 
@@ -149,17 +151,23 @@ class Experiments:
     @cached_property
     def _importances(self) -> dict[bool, np.ndarray]:
         """``[fold, variable]``, conditional and not, from each fold's training rows."""
-        found: dict[bool, list[np.ndarray]] = {True: [], False: []}
         tried = usual_split_variables(len(self.sample.names))
-        for fold, (seen, _) in enumerate(self._splits):
-            rng = self._random(fold)
+
+        def of_fold(fold: int, seen: Sample, _: Sample) -> list[np.ndarray]:
+            rng, found = self._random(fold), []
             seen = seen.take(next(seen.balanced_sets(1, rng)))
             leaves = int(np.clip(seen.failed.size // _ROWS_TO_A_LEAF, *_LEAVES))
-            for conditional, own in found.items():
-                limit = leaves if conditional else None
+            for limit in (leaves, None):
                 forest = grow(seen, self.options.trees, tried, rng, max_leaf_nodes=limit)
-                own.append(permutation_importance(forest, seen, conditional, rng))
-        return {conditional: np.array(own) for conditional, own in found.items()}
+                found.append(permutation_importance(forest, seen, limit is not None, rng))
+            return found
+
+        return dict(zip((True, False), np.stack(self._each_fold(of_fold), axis=1), strict=True))
+
+    def _each_fold(self, task: Callable[[int, Sample, Sample], Any]) -> list[Any]:
+        """``task(fold, seen, unseen)`` for every fold, on this process's threads."""
+        jobs = [dask.delayed(partial(task, n, *split))() for n, split in enumerate(self._splits)]
+        return list(dask.compute(*jobs, scheduler="threads"))
 
     def _random(self, fold: int) -> np.random.Generator:
         return np.random.default_rng([self.options.seed, fold])
@@ -172,17 +180,19 @@ class Experiments:
         rows: Callable[[int, Sample], np.ndarray] | None = None,
     ) -> np.ndarray:
         """`Learner.scores` of every row, by forests on each fold's `variables` and `rows`."""
-        scores = np.empty((1 + forests, self.folds.size))
-        trees = trees or self.options.trees
-        for fold, (seen, unseen) in enumerate(self._splits):
+
+        def of_fold(fold: int, seen: Sample, unseen: Sample) -> np.ndarray:
             if variables:
                 seen, unseen = seen.select(variables[fold]), unseen.select(variables[fold])
             if rows:
                 seen = seen.take(rows(fold, seen))
             seed = int(self._random(fold).integers(2**32))
-            recipe = ModelOptions.parse({"seed": seed, "trees": trees, "forests": forests})
-            forest = Forest.fit(seen, recipe)
-            scores[:, self.folds == fold] = forest.scores_where_known(unseen.values)
+            recipe = ModelOptions.parse({"seed": seed, "trees": count, "forests": forests})
+            return Forest.fit(seen, recipe, binned=True).scores_where_known(unseen.values)
+
+        scores, count = np.empty((1 + forests, self.folds.size)), trees or self.options.trees
+        for fold, own in enumerate(self._each_fold(of_fold)):
+            scores[:, self.folds == fold] = own
         return scores
 
     def _with(self, names: Sequence[str]) -> np.ndarray:

@@ -1,6 +1,7 @@
 """`train`: a tested model from a DEM and a landslide inventory."""
 
 import json
+import logging
 import math
 import os
 from dataclasses import replace
@@ -49,6 +50,8 @@ from lsscloud.tiling.rasters import Derived, Raster
 from lsscloud.tiling.streaming import sample as cells_of
 from lsscloud.workflow.fitting import build, source_name
 
+log = logging.getLogger(__name__)
+
 OPTIONS = (
     ModelOptions,
     TrainOptions,
@@ -61,6 +64,8 @@ OPTIONS = (
 #: Past this many absences the forests of a large inventory share them, and a logistic model of
 #: all the ground weights a sample of it. More would change the result by next to nothing.
 MOST_ABSENCES = 100_000
+#: The same of landslides, of which a larger inventory is thinned at random.
+MOST_LANDSLIDES = 50_000
 
 
 @takes(*OPTIONS)
@@ -186,7 +191,11 @@ def _cell_sample(
     recipe: ModelOptions,
 ) -> Sample:
     """The initiation cells, and the publisher's absences or else random ones."""
-    count, weight = landslides.rows.size, 1.0
+    slid, weight = np.array([landslides.rows, landslides.columns]), 1.0
+    if landslides.rows.size > MOST_LANDSLIDES and not recipe.full_bootstrap:
+        log.info("Training on a random %s of the landslides.", f"{MOST_LANDSLIDES:,}")
+        slid = np.random.default_rng(recipe.seed).choice(slid, MOST_LANDSLIDES, False, axis=1)
+    count = slid.shape[1]
     absences = landslides.absences
     if absences is None:
         wanted = method.absences_wanted(recipe, count)
@@ -194,7 +203,8 @@ def _cell_sample(
         absences = landslides.draw_absences(drawn, recipe.seed)
         if wanted == math.inf and absences[0].size >= MOST_ABSENCES:
             weight = max(landslides.count_clear_cells() / absences[0].size, 1.0)
-    rows, columns = np.concatenate([(landslides.rows, landslides.columns), absences], axis=1)
+            weight *= count / landslides.rows.size
+    rows, columns = np.concatenate([slid, absences], axis=1)
     table = values_at(work, predictors, rows, columns)
     table = table.assign(x=work.grid.x[columns], y=work.grid.y[rows])
     prior = method.prior(work, predictors.elevation, rows, columns)

@@ -1,10 +1,17 @@
-"""scikit-learn grows the trees."""
+"""Growing trees. scikit-learn grows those of every model.
 
+A study grows some 14,000 only to score them once, which took most of its time in scikit-learn.
+So those are grown on binned variables, by a kernel.
+"""
+
+from collections.abc import Iterable
 from typing import Any
 
 import dask
 import numpy as np
 
+from lsscloud.kernels import growing
+from lsscloud.models.forest.votes import Trees
 from lsscloud.models.training.samples import Sample
 
 _LEAF_ROWS = 3
@@ -56,3 +63,29 @@ def grow_extra_trees(
             )
             grown.append(tree.fit(table[rows], failed, check_input=False))
     return grown
+
+
+def grow_binned(
+    sample: Sample,
+    forests: Iterable[tuple[np.ndarray, int]],
+    split_variables: int,
+    drawn: int,
+    rng: np.random.Generator,
+) -> Trees:
+    """For the rows and size of each of `forests`, trees on bootstraps of `drawn` of those rows."""
+    edges, bins = np.zeros((len(sample.names), growing.BINS)), np.empty(sample.values.shape, "u1")
+    for own_edges, own_bins, values in zip(edges, bins, sample.values, strict=True):
+        distinct = np.unique(values).astype(float)
+        middles = (distinct[1:] + distinct[:-1]) / 2
+        if middles.size >= growing.BINS:
+            middles = middles[np.arange(1, growing.BINS) * middles.size // growing.BINS]
+        own_edges[: middles.size], own_bins[:] = middles, np.searchsorted(middles, values)
+    failed, room, trees = sample.failed.astype("u1"), np.empty((2 * drawn, 7), np.int32), []
+    for rows, size in forests:
+        for seed in rng.integers(2**63, size=size):
+            bootstrap = rng.choice(rows, drawn).astype(np.uint32)
+            count = growing.grow_tree(bins, failed, bootstrap, split_variables, seed, room)
+            trees.append(room[:count].copy())
+    left, right, variable, cut, *counts, _ = np.concatenate(trees).T.copy()
+    starts, weights = np.cumsum([0, *map(len, trees)]), np.column_stack(counts)
+    return Trees(starts, left, right, variable, edges[variable, cut], weights, weights.sum(axis=1))

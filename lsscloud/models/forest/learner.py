@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from lsscloud.models.forest.growing import grow
+from lsscloud.models.forest.growing import grow, grow_binned
 from lsscloud.models.forest.tuning import tune_split_variables
 from lsscloud.models.forest.votes import Trees, VoteCounter
 from lsscloud.models.learner import Learner
@@ -51,7 +51,9 @@ class Forest(Learner):
         return recipe.model_copy(update={"split_variables": tried})
 
     @classmethod
-    def fit(cls, sample: Sample, recipe: ModelOptions, final: bool = True) -> Self:
+    def fit(
+        cls, sample: Sample, recipe: ModelOptions, final: bool = True, binned: bool = False
+    ) -> Self:
         total, variables = recipe.trees, len(sample.names)
         drawn = 2 * min(sample.landslides, sample.absences)
         if not recipe.full_bootstrap:
@@ -62,6 +64,8 @@ class Forest(Learner):
         tried = min(recipe.split_variables or usual_split_variables(variables), variables)
         rng = np.random.default_rng(recipe.seed)
         sets = zip(sample.balanced_sets(forests, rng), _sizes(total, forests), strict=True)
+        if binned:
+            return cls(grow_binned(sample, sets, tried, drawn, rng), forests, tried, variables)
         grown = [
             grow(sample.take(rows), size, tried, rng, max_samples=drawn) for rows, size in sets
         ]
