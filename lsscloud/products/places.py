@@ -151,7 +151,10 @@ def _reasons(
         return {"reasons": []}
     if model is None:
         return {"reasons": [], "note": "Its reasons need its file: give that with --model."}
-    reasons = model.reasons(rasters["elevation"], grid, *np.array(cell)[:, None])
+    try:
+        reasons = model.reasons(rasters["elevation"], grid, *np.array(cell)[:, None])
+    except InputError:
+        return {"reasons": [], "note": "Its reasons need the layer files that it was trained with."}
     if reasons is None:
         return {"reasons": []}
     if not abs(reasons.scores()[0] - score) <= _AGREEMENT:

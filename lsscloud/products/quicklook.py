@@ -24,13 +24,14 @@ from lsscloud.products.pictures import (
     pattern,
     round_below,
 )
-from lsscloud.publish.coarsening import blocks_of, of_severity, takes_worst, worst
-from lsscloud.publish.contents import Contents
+from lsscloud.publish.coarsening import of_severity, takes_worst, worst
+from lsscloud.publish.contents import Contents, ScoredMap
 from lsscloud.publish.overview import Overview
 
 _FAINT = "#626870"
-_PAGE_PIXELS, _LEAST_WIDTH, _MARGIN, _HEADER, _CAPTION, _LINE = 1800, 860, 28, 84, 30, 24
-_TALLEST = 1100
+_PAGE_PIXELS, _LEAST_WIDTH, _MARGIN, _HEADER, _CAPTION, _LINE = 1802, 860, 28, 84, 30, 24
+_USUAL, _TALLEST = 1000, 1600
+_OF_ALL_MAPS = ("cover", "caution")
 
 
 def matplotlib_data(name: str) -> Path:
@@ -42,35 +43,36 @@ def matplotlib_data(name: str) -> Path:
 def draw_quicklook(item: Mapping[str, Any], overview: Overview) -> bytes:
     """The PNG file of the run with this STAC item."""
     contents, grid = Contents.of(item), overview.grid
-    maps, (width_m, height_m) = (
-        contents.maps.values(),
-        (grid.width * grid.dx, grid.height * grid.dy),
-    )
-    across = 2 if len(maps) == 4 else min(len(maps), 3)
-    per_metre = min(min(_PAGE_PIXELS / across, _TALLEST) / width_m, _TALLEST / height_m)
+    leading, *others = maps = contents.maps.values()
+    width_m, height_m = grid.width * grid.dx, grid.height * grid.dy
+    # The leading map is large. The others stand beside it, two or more to a column.
+    down = max(math.ceil(math.sqrt(len(others))), 2)
+    beside = math.ceil(len(others) / down)
+    per_metre = min(_PAGE_PIXELS / (1 + beside / down) / width_m, _TALLEST / height_m)
+    # A small grid gains nothing from being drawn very large.
+    per_metre = min(per_metre, max(1 / min(grid.dx, grid.dy), _USUAL / max(width_m, height_m)))
     size = max(round(width_m * per_metre), 2), max(round(height_m * per_metre), 2)
-    step = math.ceil(max(grid.width / size[0], grid.height / size[1]))
-    layers = _pooled(contents, overview, step)
-    # Whole blocks reach a little past the grid's edge.
-    per_metre = size[0] / (-(-grid.width // step) * step * grid.dx)
-    shade = hillshade(overview.layers["elevation"], grid)[::step, ::step]
+    share = max(1 / down - _CAPTION * (down - 1) / down / size[1], 0.5 / down)
+    small = max(round(size[0] * share), 2), max(round(size[1] * share), 2)
 
-    width = max(across * (size[0] + _MARGIN) + _MARGIN, _LEAST_WIDTH)
-    bottom = _HEADER + math.ceil(len(maps) / across) * (size[1] + _CAPTION) + 18
-    page = Image.new("RGB", (width, bottom + 5 * _LINE), "white")
+    used = size[0] + beside * (small[0] + _MARGIN)
+    width, top = max(used + 2 * _MARGIN, _LEAST_WIDTH), _HEADER + _CAPTION
+    bottom = top + max(size[1], min(down, len(others)) * (small[1] + _CAPTION) - _CAPTION) + 18
+    page, left = Image.new("RGB", (width, bottom + 5 * _LINE), "white"), (width - used) // 2
     pen, room = ImageDraw.Draw(page), width - 2 * _MARGIN
+    shade = hillshade(overview.layers["elevation"], grid)
+    step = _panel(page, (left, top), size, contents, leading, overview, shade)
+    for number, scored in enumerate(others):
+        column, row = divmod(number, down)
+        across = left + size[0] + _MARGIN + column * (small[0] + _MARGIN)
+        place = across, top + row * (small[1] + _CAPTION)
+        _panel(page, place, small, contents, scored, overview, shade)
+
     title, subtitle, credit = _captions(item["properties"], step * overview.stride)
     _write(pen, (_MARGIN, 20), title, 26, room=room)
     _write(pen, (_MARGIN, 56), subtitle, 15, _FAINT, room)
-    for number, scored in enumerate(maps):
-        left = (width - across * (size[0] + _MARGIN) + _MARGIN) // 2
-        left += number % across * (size[0] + _MARGIN)
-        top = _HEADER + number // across * (size[1] + _CAPTION) + _CAPTION
-        _write(pen, (left, top - 22), scored.label.capitalize(), 15)
-        picture = paint(contents, scored, layers, shade, size)
-        page.paste(picture, (left, top), picture)
-        pen.rectangle((left - 1, top - 1, left + size[0], top + size[1]), outline=_FAINT)
-
+    # Whole blocks reach a little past the grid's edge.
+    per_metre = size[0] / (-(-grid.width // step) * step * grid.dx)
     _legend(page, bottom, legend.entries(contents, *maps))
     west, south, east, north = grid.bounds
     turn = north_angle(grid, (west + east) / 2, (south + north) / 2)
@@ -80,13 +82,27 @@ def draw_quicklook(item: Mapping[str, Any], overview: Overview) -> bytes:
     return file.getvalue()
 
 
-def _pooled(contents: Contents, overview: Overview, step: int) -> dict[str, np.ndarray]:
-    window, pooled = overview.grid.window, {}
+def _panel(
+    page: Image.Image,
+    place: tuple[int, int],
+    size: tuple[int, int],
+    contents: Contents,
+    scored: ScoredMap,
+    overview: Overview,
+    shade: np.ndarray,
+) -> int:
+    """Draw one map. Returns how many of the overview's cells a side its pixels stand for."""
+    window, pen, (left, top) = overview.grid.window, ImageDraw.Draw(page), place
+    step, layers = math.ceil(max(window.width / size[0], window.height / size[1])), {}
     for layer in filter(takes_worst, contents.layers.values()):
-        severities = worst(layer, overview.layers[layer.name], window, step)
-        shape = blocks_of(window, step).shape
-        pooled[layer.name] = of_severity(layer, np.broadcast_to(severities, shape))
-    return pooled
+        if layer.name in (scored.classes, scored.applicability) or layer.role in _OF_ALL_MAPS:
+            severities = worst(layer, overview.layers[layer.name], window, step)
+            layers[layer.name] = of_severity(layer, severities)
+    picture = paint(contents, scored, layers, shade[::step, ::step], size)
+    page.paste(picture, place, picture)
+    pen.rectangle((left - 1, top - 1, left + size[0], top + size[1]), outline=_FAINT)
+    _write(pen, (left, top - 22), scored.label.capitalize(), 15)
+    return step
 
 
 def _captions(properties: Mapping[str, Any], stride: int) -> tuple[str, str, str]:

@@ -8,6 +8,7 @@ import rasterio
 from geopandas.testing import assert_geodataframe_equal
 
 import lsscloud
+from lsscloud.workflow.demo import write_catalog
 from tests.runs import GRID, made_up_run
 from tests.terrains import as_dem, hills
 
@@ -78,3 +79,15 @@ def test_overviews_average_the_assessed_cells_and_reach_a_url():
     with rasterio.MemoryFile(content) as memory, memory.open(overview_level=0) as file:
         expected = run.cube.susceptibility_morphometric.coarsen(x=2, y=2).mean()
         np.testing.assert_allclose(file.read(1), expected, atol=1e-6)
+
+
+def test_the_dems_credit_and_notice_travel_with_its_elevations(tmp_path):
+    catalog = tmp_path / "survey.toml"
+    terms = "credit = 'A made-up survey'\nnotice = 'It accepts no liability'"
+    catalog.write_text(f"url = '{write_catalog(tmp_path / 'tiles')}'\n{terms}")
+    run = lsscloud.map_susceptibility(catalog, model="slope", aoi=(-84.3, 36.55, -84.28, 36.57))
+    lsscloud.export(run, tmp_path / "gis")
+    with rasterio.open(tmp_path / "gis" / "elevation.tif") as file:
+        for tags in (file.tags(), run.cube.attrs):
+            assert tags["elevation_credit"] == "A made-up survey"
+            assert tags["elevation_notice"] == "It accepts no liability"
