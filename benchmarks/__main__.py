@@ -7,17 +7,17 @@ from importlib import import_module
 from benchmarks.timing import Row
 
 AREAS = {
-    "scheduling": "Batches and priorities on a cluster",
     "mapping": "The main job",
-    "shapes": "The main job on other shapes of input",
+    "shapes": "The morphometric map on other shapes of input",
     "islands": "Time against the land, in a wide box",
-    "interfaces": "Start-up, and the main job through each way in",
+    "interfaces": "Start-up, and the default map through each way in",
     "routing": "Flow routing",
     "terrain": "Terrain variables and distances",
     "runout": "Runout",
     "forest": "The forest",
     "products": "Evaluation and products",
     "production": "Reading, resuming and planning",
+    "scheduling": "Batches and priorities on a cluster",
     "ways": "Every command through each way in",
 }
 COLUMNS = ["Job", "lsscloud", "Peer", "Peer's time", "Ratio", "Target", "Note"]

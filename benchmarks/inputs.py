@@ -1,4 +1,4 @@
-"""Elevation files for the timings, cut or made from the Scottish DEM."""
+"""Elevation files for the timings, cut or made from real DEMs."""
 
 from functools import cache
 from pathlib import Path
@@ -6,6 +6,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import rasterio
+from rasterio.enums import Resampling
 from rasterio.transform import from_origin
 
 from benchmarks.timing import DATA
@@ -35,4 +36,23 @@ def written(name: str, elevation: np.ndarray, cell: float = 50.0) -> Path:
     options = {"tiled": True, "compress": "deflate", "zlevel": 1, "bigtiff": "if_safer"}
     with rasterio.open(path, "w", *layout, **options) as file:
         file.write(np.nan_to_num(elevation, nan=-9999), 1)
+    return path
+
+
+@cache
+def mountains(height: int, width: int) -> Path:
+    """Balakot at 10 m, mirrored to this size, as one uncompressed GeoTIFF in strips of a row."""
+    with rasterio.open(DATA / "pakistan-balakot" / "dem.tif") as source:
+        shape = [round(size * source.res[0] / 10) for size in source.shape]
+        cells = source.read(1, out_shape=shape, resampling=Resampling.cubic, out_dtype="float32")
+    rows, columns = (
+        np.pad(np.arange(have), (0, want - have), "symmetric")
+        for have, want in zip(shape, (height, width), strict=True)
+    )
+    path, origin = FOLDER / f"mountains-{height}.tif", from_origin(380_000, 3_900_000, 10, 10)
+    layout = "GTiff", width, height, 1, "EPSG:32643", origin, "float32"
+    with rasterio.open(path, "w", *layout) as file:
+        for top in range(0, height, 512):
+            strip = cells[rows[top : top + 512]][:, columns]
+            file.write(strip, 1, window=((top, top + len(strip)), (0, width)))
     return path

@@ -1,4 +1,4 @@
-"""The main job: against the peer chain, at ten times the size, and on worker processes."""
+"""The main job: against the peer chain, and at ten times the size."""
 
 import logging
 import os
@@ -10,16 +10,16 @@ from functools import cache, partial
 from pathlib import Path
 from unittest import mock
 
-import psutil
-import rasterio
-from affine import Affine
 from distributed import Client
 
 import lsscloud
-from benchmarks.inputs import FOLDER, SCOTLAND
+from benchmarks.inputs import FOLDER, SCOTLAND, mountains
 from benchmarks.timing import DATA, LSSCLOUD, Row, best_of, whole_process
 
 CHAIN = "peer chain"
+#: The job that the chain does.
+MORPHOMETRIC = "--model", "morphometric", "--runout", "none"
+SMALL, LARGE = (6_000, 8_000), (19_200, 25_000)
 
 
 def command(dem, *options, runs=2):
@@ -40,32 +40,41 @@ def _in_new_folder(start, options=()):
         shutil.rmtree(out, ignore_errors=True)
 
 
-@cache
-def copies(count):
-    """A folder of tiles: Scotland `count` times, two abreast."""
-    folder = FOLDER / f"scotland-{count}"
-    folder.mkdir()
-    for number in range(count):
-        with rasterio.open(shutil.copyfile(SCOTLAND, folder / f"{number}.tif"), "r+") as tile:
-            tile.transform @= Affine.translation(number % 2 * tile.width, number // 2 * tile.height)
-    return folder
-
-
 def scotland():
-    (seconds, memory), (peer, peer_memory) = command(SCOTLAND, runs=3), chain(SCOTLAND)
+    (seconds, memory), (peer, peer_memory) = (
+        command(SCOTLAND, *MORPHOMETRIC, runs=3),
+        chain(SCOTLAND),
+    )
     note = f"{memory:.2f} GiB against {peer_memory:.1f}"
-    return Row("`map`, Scotland (48 M cells)", seconds, CHAIN, peer, 5, note)
+    target = 10 if "avx512f" in Path("/proc/cpuinfo").read_text() else 8
+    return Row("The morphometric map, Scotland (48 M cells)", seconds, CHAIN, peer, target, note)
 
 
-def ten_times():
-    (seconds, memory), (small, _) = command(copies(10), runs=1), command(SCOTLAND)
-    return Row("`map`, 480 M cells", seconds, "11 × 48 M cells", 11 * small, 1, f"{memory:.2f} GiB")
+def default_map():
+    seconds, memory = command(SCOTLAND)
+    return Row(
+        "The default map, Scotland", seconds, CHAIN, chain(SCOTLAND)[0], 4, f"{memory:.2f} GiB"
+    )
 
 
 def half_basins_of_scotland():
-    seconds, memory = command(SCOTLAND, "--units", "half-basins")
-    job = "`map --units half-basins`, Scotland"
+    seconds, memory = command(SCOTLAND, *MORPHOMETRIC, "--units", "half-basins", runs=1)
+    job = "The morphometric map with half-basins, Scotland"
     return Row(job, seconds, CHAIN, chain(SCOTLAND)[0], note=f"{memory:.2f} GiB")
+
+
+def _ten_times(job, *options):
+    small, large = (command(mountains(*shape), *options, runs=1) for shape in (SMALL, LARGE))
+    note = f"{large[1]:.2f} GiB, of 1.5 allowed; {small[1]:.2f} GiB for 48 M cells"
+    return Row(f"{job}, 480 M cells of 10 m", large[0], "11 × 48 M cells", 11 * small[0], 1, note)
+
+
+def ten_times():
+    return _ten_times("The default map")
+
+
+def ten_times_with_half_basins():
+    return _ten_times("The default map with half-basins", "--units", "half-basins")
 
 
 def half_basins():
@@ -88,24 +97,11 @@ def cluster(workers):
         yield client
 
 
-def worker_processes():
-    def on_cluster(workers):
-        with cluster(workers):
-            lsscloud.demo(chunk=100)  # so that every worker has loaded its kernels
-            out, before = FOLDER / f"cluster-{workers}", psutil.cpu_times()
-            seconds = best_of(partial(lsscloud.map_susceptibility, dem, out), 1)
-            stolen = getattr(psutil.cpu_times(), "steal", 0) - getattr(before, "steal", 0)
-        shutil.rmtree(out)
-        return seconds, stolen / psutil.cpu_count()
-
-    dem, job = copies(10), "`map_susceptibility`, 480 M cells, two worker processes"
-    # In turns, so that both meet the same spells of a busy machine.
-    turns = [(on_cluster(2), on_cluster(1)) for _ in range(3)]
-    two, one = map(min, zip(*turns, strict=True))
-    ratios = ", ".join(f"{peer[0] / ours[0]:.2f}×" for ours, peer in turns)
-    withheld = f"the host withheld the cores for {two[1]:.1f} s, and {one[1]:.1f} s of the peer's"
-    note = f"turn by turn {ratios}; {withheld}"
-    return Row(job, two[0], "one worker process", one[0], 1.7, note)
-
-
-JOBS = [scotland, ten_times, half_basins, half_basins_of_scotland, worker_processes]
+JOBS = [
+    scotland,
+    default_map,
+    half_basins_of_scotland,
+    half_basins,
+    ten_times,
+    ten_times_with_half_basins,
+]

@@ -16,7 +16,7 @@ from rasterio.merge import merge
 from rasterio.warp import Resampling, reproject
 
 import lsscloud
-from benchmarks.inputs import SCOTLAND
+from benchmarks.inputs import SCOTLAND, mountains
 from benchmarks.mapping import cluster
 from benchmarks.timing import LSSCLOUD, Row, best_of, whole_process
 from lsscloud.tiling.grid import Grid
@@ -155,11 +155,12 @@ def map_small_tiles() -> Row:
 
 
 def resume_after_kill() -> Row:
+    dem = mountains(8_500, 8_000)  # too large for its scratch to be held in memory
     with tempfile.TemporaryDirectory() as folder:
         pipeline = Path(folder, "pipeline.toml")
-        pipeline.write_text(f"destination = 'maps'\n[dem]\nsource = '{SCOTLAND}'")
+        pipeline.write_text(f"destination = 'maps'\n[dem]\nsource = '{dem}'")
         command = [*LSSCLOUD, "run", pipeline]
-        whole = min(whole_process([*command, "--overwrite"])[0] for _ in range(2))
+        whole, _ = whole_process(command)
         unchanged, _ = whole_process(command)
         shutil.rmtree(Path(folder, "maps"))
         with subprocess.Popen(command) as process:
@@ -168,7 +169,7 @@ def resume_after_kill() -> Row:
         if process.returncode != -signal.SIGKILL:
             raise RuntimeError("The run ended before it could be killed; measure again.")
         rerun, _ = whole_process(command)
-    job = "`run` on scotland-50m again after a kill at 70%, whole process"
+    job = "`run` on 68 M cells again after a kill at 70%, whole process"
     return Row(job, rerun, "a whole run", whole, 1 / 0.7, f"{unchanged:.1f} s if nothing changed")
 
 

@@ -1,4 +1,4 @@
-"""The main job on inputs that are hard in other ways than size, each against the peer chain."""
+"""The morphometric map on inputs that are hard in other ways than size, each against the peer chain."""
 
 from functools import cache
 
@@ -9,7 +9,7 @@ import shapely
 
 import lsscloud
 from benchmarks.inputs import FOLDER, highlands, written
-from benchmarks.mapping import CHAIN, chain, command
+from benchmarks.mapping import CHAIN, MORPHOMETRIC, chain, command
 from benchmarks.production import copernicus_tiles
 from benchmarks.timing import DATA, Row
 
@@ -17,7 +17,7 @@ SIDE = 4096
 
 
 def against_chain(name, path, *options):
-    seconds, memory = command(path, *options)
+    seconds, memory = command(path, *MORPHOMETRIC, *options)
     return Row(f"`map`, {name}", seconds, CHAIN, chain(path)[0], note=f"{memory:.2f} GiB")
 
 
@@ -60,7 +60,7 @@ def geographic_tiles():
     (folder := FOLDER / "degrees").mkdir()
     copernicus_tiles(folder)
     projected = written("projected", lsscloud.open_dem(folder).values, 30.0)
-    seconds, memory = command(folder)
+    seconds, memory = command(folder, *MORPHOMETRIC)
     note = f"{memory:.2f} GiB; the peer is handed the DEM ready projected"
     return Row(
         "`map`, four geographic tiles, 23 M cells", seconds, CHAIN, chain(projected)[0], 2, note
@@ -75,7 +75,9 @@ def mostly_sea():
 def one_flat():
     cells = np.pad(np.zeros((SIDE - 2, SIDE - 2), "float32"), 1, constant_values=9)
     cells[0, 0] = -1
-    return against_chain("4096², one flat with one way out", written("flat", cells))
+    return against_chain(
+        "4096², one flat with one way out", written("flat", cells), "--water", "none"
+    )
 
 
 def long_and_thin():
