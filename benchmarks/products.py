@@ -20,7 +20,8 @@ SCORE = "susceptibility_morphometric"
 
 @cache
 def scotland() -> lsscloud.Run:
-    return lsscloud.map_susceptibility(SCOTLAND)
+    """With one map, as the peers are given one."""
+    return lsscloud.map_susceptibility(SCOTLAND, model="morphometric", runout="none")
 
 
 def places(count: int) -> np.ndarray:
@@ -120,7 +121,7 @@ def export_run() -> Row:
         ours = best_of(lambda: lsscloud.export(url, Path(folder, "ours")), 1)
         job, note = (
             "`export`, 48 M cells",
-            "The peer leaves out the classes, and holds all in memory",
+            "The peer leaves out the zones and the sheet, and holds all in memory",
         )
         return Row(job, ours, "rioxarray and geopandas", best_of(peer, 1), note=note)
 

@@ -1,4 +1,4 @@
-"""The morphometric map on inputs that are hard in other ways than size, each against the peer chain."""
+"""The morphometric map on inputs that are hard in other ways than size, against the peer chain."""
 
 from functools import cache
 
