@@ -105,6 +105,15 @@ def test_the_readme_maps_an_area_of_a_named_collection(nepal):
     assert lsscloud.open_run("nepal").summary["crs"] == "EPSG:32645"
 
 
+def test_each_choice_of_model_can_be_made(nepal):
+    follow(examples("docs/choosing.md") + examples("docs/pretrained.md"))
+    maps = {name: list(lsscloud.open_run(name).contents.maps) for name in ("first", "detailed")}
+    assert maps["first"] == ["pretrained", "morphometric", "runout"]
+    assert maps["detailed"] == ["geology", "terrain", "runout"]
+    assert list(lsscloud.open_run("woodard").contents.maps) == ["morphometric"]
+    assert len(lsscloud.open_model("maxwell.model").provenance()["variables"]) == 32
+
+
 def test_the_papers_own_inputs_give_its_units_and_levels(nepal):
     follow(examples("docs/methods.md"))
     properties = lsscloud.open_run("run").item["properties"]
@@ -119,7 +128,7 @@ def test_the_variables_page_makes_the_papers_43_predictors(nepal):
 
 def test_the_models_page_trains_and_maps_and_its_samples_can_be_studied(nepal):
     follow(examples("docs/models.md"))
-    assert list(lsscloud.open_run("run").class_breaks) == ["morphometric", "forest"]
+    assert list(lsscloud.open_run("run").class_breaks) == ["forest", "pretrained"]
     language, command = examples("docs/study.md")[0]
     follow([(language, f"{command.strip()} --trees 5 --folds 2")])
     assert Path("study/importance.png").exists()
@@ -146,7 +155,7 @@ def test_the_pipeline_page_runs_from_cron_and_a_stranger_reads_it(nepal, web):
     follow([("sh", f"{command} --logs text")])
     names = follow([("python", reader.replace("https://maps.example.org", f"{web.url}/maps"))])
     assert names["cube"].equals(lsscloud.open_run(published / "langtang").cube)
-    assert "summary_roads" in names["item"].assets
+    assert {"summary_roads", "export_sheet.pdf"} <= set(names["item"].assets)
 
     Path("gateway.toml").write_text(text.partition("[cluster]")[0] + cluster)
     assert read_pipeline("gateway.toml").table("cluster")["workers"] == 32

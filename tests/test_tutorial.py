@@ -3,8 +3,8 @@ import shlex
 import shutil
 from pathlib import Path
 
+import geopandas as gpd
 import matplotlib
-import pandas as pd
 
 import lsscloud
 from lsscloud.cli import main
@@ -28,8 +28,9 @@ def test_the_tutorial_runs_from_a_dem_to_the_report_and_a_road_summary(
 
     assert "The forest model ranks the ground better than slope alone" in capsys.readouterr().out
     assert 0 < lsscloud.open_run("run").summary["outside_applicability"]["forest"] < 0.5
+    assert "Start with the pretrained model" in Path("first/report.html").read_text("utf-8")
     assert "Use the forest model" in Path("run/report.html").read_text("utf-8")
-    roads = pd.read_csv("roads.csv")
+    roads = gpd.read_file("sections.gpkg")
     assert list(roads["name"].unique()) == ["Ridge Road", "Valley Road"]
     assert roads["rank"].nunique() > 0.9 * len(roads) > 50
     assert roads["forest_max"].between(0, 1).all()
