@@ -33,6 +33,7 @@ _HOMES = {
     "summarize": "workflow.summarizing",
     "terrain_variables": "workflow.terrain",
     "train": "workflow.training",
+    "view": "workflow.viewing",
 }
 __all__ = list(_HOMES)
 

@@ -15,6 +15,7 @@ from lsscloud.models.trained.model import TrainedModel
 from lsscloud.workflow.explaining import explain as explain
 from lsscloud.workflow.runs import Run as Run, open_run as open_run
 from lsscloud.workflow.studying import Study
+from lsscloud.workflow.viewing import view as view
 from os import PathLike
 from typing import Any, Literal
 from xarray import DataArray, Dataset

@@ -30,6 +30,7 @@ COMMANDS = {
     "study": "Find which variables, windows and sample sizes matter.",
     "summarize": "Give susceptibility for each parcel, road or district.",
     "explain": "Give the class, the score and the reasons at one place.",
+    "view": "Show the map at full resolution in a browser.",
     "export": "Write COGs, a GeoPackage and QGIS styles.",
     "run": "Run a pipeline file.",
     "catalogs": "List the DEM collections that have a name.",

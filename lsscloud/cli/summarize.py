@@ -7,10 +7,6 @@ from lsscloud.errors import redact
 from lsscloud.options.computing import ComputeOptions
 from lsscloud.options.summary import SummaryOptions
 
-_FIRST = 10
-#: What a column that names its rows may be called, the best first.
-_NAMING = ("name", "nom", "ref", "road", "route", "village", "id")
-
 
 def command(
     run: str,
@@ -35,6 +31,7 @@ def command(
         The file to write: .parquet, .gpkg or .csv.
     """
     from lsscloud.layers.classes import NAMES
+    from lsscloud.products.exposure import most_exposed
     from lsscloud.workflow.summarizing import summarize
 
     options = given(summary, computing)
@@ -47,7 +44,7 @@ def command(
         counts = ", ".join(f"{n:,} {name}" for name, n in by_class[scored].items() if n)
         lines.append(f"  {scored}, by the highest class under each: {counts}")
 
-    ranked_by, first = table.attrs["ranked_by"], _most_exposed(table)
+    ranked_by, first = table.attrs["ranked_by"], most_exposed(table)
     if first:
         weight = f" times {options['weight']}" if options.get("weight") else ""
         lines += ["", f"Most exposed, by {ranked_by}{weight}:", *_aligned(first)]
@@ -63,25 +60,6 @@ def command(
     report(result, "\n".join(lines), json)
 
 
-def _most_exposed(table: Any) -> list[dict[str, Any]]:
-    """The first few rows, each with its number in the output and what tells it from the others."""
-    import json
-
-    scored, table = table.attrs["ranked_by"], table.reset_index(drop=True)
-    own = [name for name in table.columns[: table.columns.get_loc("rank")] if name != "geometry"]
-    chainage = [name for name in own if name in ("chainage_from_m", "chainage_to_m")]
-    naming = [name for word in _NAMING for name in own if str(name).lower().startswith(word)]
-    first = table.loc[table["rank"].dropna().sort_values(kind="stable").index[:_FIRST]]
-    shown = first[["rank"]].assign(row=first.index + 1)
-    for name in [*naming, *(name for name in own if name not in chainage)][:1]:
-        shown["name"] = first[name].astype("string")
-    figures = first.filter([*chainage, "exposure", "exposed_length_m"]).assign(
-        highest_class=first[f"{scored}_max_class"],
-        share_not_assessed=first[f"{scored}_share_not_assessed"],
-    )
-    return json.loads(shown.join(figures).to_json(orient="records", double_precision=6))
-
-
 def _aligned(rows: list[dict[str, Any]]) -> list[str]:
     def text(key: str, value: Any) -> str:
         if isinstance(value, float):
@@ -90,6 +68,7 @@ def _aligned(rows: list[dict[str, Any]]) -> list[str]:
         # A name may hold line breaks, or codes that a terminal would obey.
         return "" if value is None else "".join(filter(str.isprintable, str(value)))[:30]
 
+    rows = [{k: v for k, v in row.items() if k not in ("longitude", "latitude")} for row in rows]
     cells = [[key.replace("_", " ") for key in rows[0]]]
     cells += [[text(*entry) for entry in row.items()] for row in rows]
     widths = [max(map(len, column)) + 2 for column in zip(*cells, strict=True)]

@@ -1,6 +1,8 @@
 """Which of the user's roads, villages or parcels come first."""
 
+import json
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,6 +14,9 @@ from lsscloud.layers.classes import HIGH, NOT_ASSESSED
 _WORTH = np.array([0, 1 / 81, 1 / 27, 1 / 9, 1 / 3, 1])
 #: The least that ground which was not assessed counts for: the middle of the high class.
 _UNKNOWN = _WORTH[HIGH : HIGH + 2].mean()
+_FIRST = 10
+#: What a column that names its rows may be called, the best first.
+_NAMING = ("name", "nom", "ref", "road", "route", "village", "id")
 
 
 def mean_exposure(weights: np.ndarray, sums: np.ndarray, breaks: Sequence[float]) -> np.ndarray:
@@ -41,3 +46,23 @@ def ranked(exposure: np.ndarray, weights: np.ndarray | float) -> dict[str, np.nd
     weighted = (exposure * weights).astype(np.float32)
     rank = pd.Series(weighted).rank(method="min", ascending=False)
     return {"exposure": weighted, "rank": rank.astype("Int64").array}
+
+
+def most_exposed(table: Any) -> list[dict[str, Any]]:
+    """The first few rows of a summary, each with its number, its place and any name."""
+    scored, table = table.attrs["ranked_by"], table.reset_index(drop=True)
+    own = [name for name in table.columns[: table.columns.get_loc("rank")] if name != "geometry"]
+    chainage = [name for name in own if name in ("chainage_from_m", "chainage_to_m")]
+    naming = [name for word in _NAMING for name in own if str(name).lower().startswith(word)]
+    first = table.loc[table["rank"].dropna().sort_values(kind="stable").index[:_FIRST]]
+    shown = first[["rank"]].assign(row=first.index + 1)
+    for name in [*naming, *(name for name in own if name not in chainage)][:1]:
+        shown["name"] = first[name].astype("string")
+    places = first.representative_point().to_crs(4326)
+    figures = first.filter([*chainage, "exposure", "exposed_length_m"]).assign(
+        highest_class=first[f"{scored}_max_class"],
+        share_not_assessed=first[f"{scored}_share_not_assessed"],
+        longitude=places.x,
+        latitude=places.y,
+    )
+    return json.loads(shown.join(figures).to_json(orient="records", double_precision=6))

@@ -12,7 +12,7 @@ import numpy as np
 import shapely
 from matplotlib.backends.backend_pdf import PdfPages
 from matplotlib.figure import Figure
-from matplotlib.ticker import MultipleLocator, StrMethodFormatter
+from matplotlib.ticker import StrMethodFormatter
 
 from lsscloud.errors import InputError
 from lsscloud.options.exporting import PAPER_MM
@@ -127,8 +127,12 @@ def _frame(figure: Figure, layout: Layout, extent: tuple[float, ...]) -> Any:
     bottom = height - zoom * (_MARGIN + _TITLE) - size[1]
     ax = figure.add_axes((left / width, bottom / height, size[0] / width, size[1] / height))
     spacing = round_below(60 * zoom / layout.mm(1))
-    for axis in (ax.xaxis, ax.yaxis):
-        axis.set_major_locator(MultipleLocator(spacing))
+    for axis, (low, high) in ((ax.xaxis, extent[::2]), (ax.yaxis, extent[1::2])):
+        # A label at a corner would run into its neighbour, or into the title.
+        clear = min(6 * zoom / layout.mm(1), (high - low) / 4)
+        axis.set_ticks(
+            np.arange(math.ceil((low + clear) / spacing) * spacing, high - clear, spacing)
+        )
         axis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
     ax.tick_params(labelsize=6 * zoom)
     ax.tick_params("y", labelrotation=90)

@@ -71,9 +71,10 @@ def _build(plan: Plan, work: Workspace, folder: Folder) -> None:
 
     item = make_item(plan.grid, written, plan.title, fingerprint, facts)
     shown = inventory if plan.options.show_landslides else None
+    explaining = written.cube.rasters, {model.name: model for model in plan.models}
     jobs: dict[str, Callable[[], bytes]] = {
         QUICKLOOK: partial(draw_quicklook, item, written.overview),
-        REPORT: lambda: render_report(item, written.overview, batches, shown).encode(),
+        REPORT: lambda: render_report(item, written.overview, batches, shown, *explaining).encode(),
     }
     pictures = list(in_order("draw", list(jobs.values())))
     with failing_to(f"write to {folder.url}"):

@@ -20,8 +20,11 @@ from lsscloud.options.training import TrainOptions
 from lsscloud.pipeline.file import Pipeline, Table, learner
 from lsscloud.pipeline.fingerprint import digest, recorded
 from lsscloud.pipeline.plan import GROUPS, Plan
+from lsscloud.products.exposure import most_exposed
+from lsscloud.products.report import with_most_exposed
 from lsscloud.publish.destination import default_scratch
-from lsscloud.publish.layout import ITEM
+from lsscloud.publish.item import record_sizes
+from lsscloud.publish.layout import ITEM, REPORT
 from lsscloud.storage.folders import Folder, private_folder
 from lsscloud.storage.identity import Inputs
 from lsscloud.terrain.declarations import declarations
@@ -156,13 +159,20 @@ class Steps:
             options = pipeline.table("terrain") | pipeline.table("layers") | computing
             write_terrain(self.plan.dem, f"{folder.url}/{_TERRAIN}", **options)
             assets["terrain"] = _TERRAIN
+        exposed = {}
         for table in pipeline.tables.get("summarize", []):
             options = {k: v for k, v in table.items() if k not in ("features", "name", "format")}
             name = f"{_SUMMARIES}/{table['name']}.{table.get('format', 'parquet')}"
-            lsscloud.summarize(
+            summary = lsscloud.summarize(
                 run, table["features"], f"{folder.url}/{name}", **options | computing
             )
             assets[f"summary_{table['name']}"] = name
+            exposed[table["name"]] = {
+                "count": len(summary),
+                "without_rank": int(summary["rank"].isna().sum()),
+                "ranked_by": summary.attrs["ranked_by"],
+                "features": most_exposed(summary),
+            }
         if "export" in pipeline.tables:
             lsscloud.export(run, f"{folder.url}/{_EXPORT}", **pipeline.table("export") | computing)
         if "study" in pipeline.tables:
@@ -177,6 +187,11 @@ class Steps:
         item["assets"] |= {
             key: {"href": f"./{name}", "roles": ["data"]} for key, name in assets.items()
         }
+        if exposed:
+            item["properties"]["lsscloud:most_exposed"] = exposed
+            page = (folder.read(REPORT) or b"").decode()
+            folder.write(REPORT, with_most_exposed(page, item).encode())
+            record_sizes(item, folder)
         return item
 
     def _plan(self, table: Table, spare: Iterable[str] = ()) -> Plan:
