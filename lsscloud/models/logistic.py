@@ -57,6 +57,8 @@ def one_thread() -> Any:
 
 @cache
 def _thread_pools() -> ThreadpoolController:
+    import scipy.linalg  # noqa: F401 (a controller knows only the libraries that are loaded)
+
     return ThreadpoolController()
 
 

@@ -1,6 +1,8 @@
 """`fit`: a tested model from a table of samples."""
 
 import os
+import warnings
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,6 +11,7 @@ from lsscloud import __version__
 from lsscloud.errors import InputError, public_name
 from lsscloud.evaluation.metrics import Tally, roc_auc
 from lsscloud.models.learner import Learner
+from lsscloud.models.logistic import one_thread
 from lsscloud.models.trained.applicability import Applicability
 from lsscloud.models.trained.learners import learner_for
 from lsscloud.models.trained.model import TrainedModel
@@ -22,7 +25,7 @@ from lsscloud.options.signatures import takes
 from lsscloud.options.training import ModelOptions, TableOptions
 from lsscloud.storage.tables import read_table
 from lsscloud.tiling.cluster import computing
-from lsscloud.tiling.progress import stage
+from lsscloud.tiling.scheduling import in_order
 
 OPTIONS = ModelOptions, TableOptions, ComputeOptions
 #: What a sample table's ``attrs`` can say of the ground that it came from, and the defaults.
@@ -88,14 +91,15 @@ def build(
 ) -> TrainedModel:
     """Tune, cross-validate and fit. `slope` is the rows' slope, where it is not a variable."""
     folds = folds_of(sample, recipe.folds, recipe.seed)
-    with stage("train", 3) as advance:
-        recipe = method.tuned(sample, folds, recipe)
-        advance()
-        scores, reliance = cross_validate(method, sample, folds, recipe)
-        advance()
-        sample = sample.ordered()
-        learner = method.fit(sample, recipe)
-        advance()
+    recipe, ordered = method.tuned(sample, folds, recipe), sample.ordered()
+    jobs: list[Any] = [
+        partial(cross_validate, method, sample, folds, recipe),
+        partial(method.fit, ordered, recipe),
+    ]
+    # Both settings are the whole process's, so one job must not undo them under the other.
+    with one_thread(), warnings.catch_warnings():
+        (scores, reliance), learner = in_order("train", jobs)
+    sample = ordered
 
     names = list(sample.names)
     if slope is None and "slope" in names:
