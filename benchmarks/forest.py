@@ -4,13 +4,16 @@ import os
 import tempfile
 import warnings
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 import lsscloud
+from benchmarks.inputs import FOLDER, SCOTLAND, scotland
 from benchmarks.timing import DATA, LSSCLOUD, Row, best_of, whole_process
 
+BALAKOT, MODEL = DATA / "pakistan-balakot", FOLDER / "trained.model"
 CATEGORIES = ["steve", "dspm", "drain"]
 TARGET_CELLS_PER_SECOND = 0.8e6
 
@@ -66,25 +69,37 @@ def predict_large_forest() -> Row:
     return _predictions(job, model, 100_000, "scikit-learn", model.estimator.predict_proba, 2)
 
 
-def fit_tuned_forest() -> Row:
-    from sklearn.ensemble import RandomForestClassifier
-    from sklearn.model_selection import GridSearchCV
+def _train(folder: Path, name: str, *options: object) -> tuple[float, float]:
+    inputs = folder / "dem.tif", folder / name
+    return whole_process([*LSSCLOUD, "train", *inputs, MODEL, "--overwrite", *options])
 
-    from lsscloud.models.forest.tuning import candidates
 
-    table = _rows(3000, 0)
-    seconds = best_of(lambda: lsscloud.fit(table, categorical=CATEGORIES), 1)
-    grid = {"max_features": candidates(table.shape[1] - 1)}
-    # Time is linear in trees, and the peer's whole search would take many minutes.
-    search = GridSearchCV(RandomForestClassifier(20, n_jobs=-1), grid)
-    peer = 25 * best_of(lambda: search.fit(table.drop(columns="class"), table["class"]), 1)
-    job = "`fit`: tune, cross-validate and grow 500 trees on 3,000 rows"
-    note = "lsscloud tunes on small forests; the peer ran 20 trees, scaled by 25"
-    return Row(job, seconds, "scikit-learn's GridSearchCV", peer, note=note)
+def train_balakot() -> Row:
+    seconds = min(_train(BALAKOT, "landslides.gpkg")[0] for _ in range(2))
+    return Row("`train` on Balakot, whole process", seconds, "the limit", 5, 1)
+
+
+def study_balakot() -> Row:
+    _train(BALAKOT, "landslides.gpkg")
+    command = [*LSSCLOUD, "study", MODEL.with_suffix(".samples.parquet"), FOLDER / "forest-study"]
+    seconds = min(whole_process([*command, "--overwrite"])[0] for _ in range(2))
+    return Row("`study` of Balakot's sample, whole process", seconds, "the limit", 30, 1)
+
+
+def train_a_million() -> Row:
+    """Made-up landslides on random land of Scotland's northern half."""
+    dem = lsscloud.open_dem(SCOTLAND)
+    land = np.flatnonzero(scotland()[: dem.y.size // 2] > 10)
+    rows, columns = np.divmod(np.random.default_rng(0).choice(land, 10**6, False), dem.x.size)
+    table = pd.DataFrame({"x": dem.x.values[columns], "y": dem.y.values[rows]})
+    table.to_csv(path := FOLDER / "million.csv", index=False)
+    seconds, gib = _train(SCOTLAND.parent, str(path))
+    note = f"{gib:.2f} GiB, where the limit is 1.5"
+    return Row("`train` on a million made-up landslides", seconds, "none", seconds, None, note)
 
 
 def map_with_forest() -> Row:
-    area, dem = DATA / "pakistan-balakot", DATA / "scotland-50m" / "dem.tif"
+    area, dem = BALAKOT, SCOTLAND
     with tempfile.TemporaryDirectory() as folder:
         model = os.path.join(folder, "forest.model")
         lsscloud.train(area / "dem.tif", area / "landslides.gpkg", model, resolution=50)
@@ -100,6 +115,8 @@ JOBS = [
     predict_scikit_learn,
     predict_daal4py,
     predict_large_forest,
-    fit_tuned_forest,
+    train_balakot,
+    study_balakot,
+    train_a_million,
     map_with_forest,
 ]

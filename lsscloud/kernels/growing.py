@@ -30,7 +30,7 @@ def _best_cut(
     for word in range(BINS // 64):
         used, counts[2 * BINS + word] = counts[2 * BINS + word], 0
         while used:
-            at, used = 64 * word + np.int64(lowest_bit(used)), used & (used - uint64(1))
+            at, used = 64 * word + lowest_bit(np.int64(used)), used & (used - uint64(1))
             gain = left_slid**2 / left + (slid - left_slid) ** 2 / (rows.size - left)
             if left and gain > best:
                 best, cut = gain, (previous + at - 1) // 2

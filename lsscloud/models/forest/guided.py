@@ -20,7 +20,7 @@ from lsscloud.tiling.passes import Workspace
 from lsscloud.tiling.rasters import Raster
 
 #: So many absences that another draw of them hardly moves a score.
-LEAST_ABSENCES = 10_000
+_LEAST_ABSENCES, _ABSENCES_A_LANDSLIDE = 10_000, 5
 #: Tuning this is mostly noise, and redraws the map with each seed.
 _SPLIT_VARIABLES = 6
 #: The landslides that a tree draws, with as many absences.
@@ -51,7 +51,7 @@ class GuidedForest(Learner):
 
     @classmethod
     def absences_wanted(cls, recipe: ModelOptions, landslides: int) -> float:
-        return max(2 * landslides, LEAST_ABSENCES)
+        return max(_ABSENCES_A_LANDSLIDE * landslides, _LEAST_ABSENCES)
 
     @classmethod
     def prior(
@@ -75,7 +75,8 @@ class GuidedForest(Learner):
 
     @classmethod
     def restore(cls, arrays: Arrays, category_counts: list[int]) -> Self:
-        trend, forest = (part.restore(arrays, category_counts) for part in (Trend, Forest))
+        trend = Trend.restore(arrays, category_counts)
+        forest = Forest.restore(arrays, category_counts)
         if trend.intercepts.size != 1 + forest.forests:
             raise ValueError("its curves and its forests do not pair up")
         return cls(trend, forest, arrays["tree_weight"].item())

@@ -9,7 +9,7 @@ many. So a model file holds no pretrained model, and a later one cannot change i
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from statistics import NormalDist
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -110,7 +110,7 @@ class Trend:
         """Undo `arrays`, or raise `ValueError`."""
         lines = len(counts), arrays["knots"].shape[1] or 1
         fits = arrays["intercepts"].size
-        shapes = lines, lines, sum(counts), (fits, len(counts), 2), fits
+        shapes: tuple[Any, ...] = lines, lines, sum(counts), (fits, len(counts), 2), fits
         named = zip(fields(cls), shapes, strict=False)
         stored = [arrays[field.name].reshape(shape).astype("f4", "C") for field, shape in named]
         return cls(*stored, counts)  # type: ignore[call-arg, arg-type]

@@ -7,12 +7,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
-import fsspec
 import numpy as np
 import pyarrow.parquet as pq
 
 from lsscloud.errors import DestinationError, InputError, LsscloudError, SourceError
 from lsscloud.models.learner import Arrays
+from lsscloud.storage.fetching import filesystem
 from lsscloud.storage.files import require_free
 from lsscloud.storage.folders import failing_to
 
@@ -39,7 +39,7 @@ def pack(document: dict[str, Any], arrays: Arrays) -> bytes:
 def read(location: str) -> tuple[dict[str, Any], Arrays]:
     """The document and arrays of a model file."""
     try:
-        fs, path = fsspec.url_to_fs(location)
+        fs, path = filesystem(location)
         with fs.open(path) as file:
             start = file.read(_FIRST_NAME.stop)
             content = start + file.read() if start.startswith(b"PK") else start
@@ -93,7 +93,7 @@ def check_free(location: str, overwrite: bool) -> None:
         (samples_location(location), "a model's sample table", _is_samples),
     ):
         with failing_to(f"write {url}"):
-            fs, path = fsspec.url_to_fs(url, use_listings_cache=False)
+            fs, path = filesystem(url)
             if fs.exists(path) and not (fs.isfile(path) and is_ours(fs, path)):
                 raise DestinationError(
                     f"{url} exists and is not {what}, so it is left alone. "

@@ -46,7 +46,7 @@ class Trained(Model):
     ) -> "Trained | None":
         """The model of which a run holds these `facts`, if `find_model` can find it."""
         model = find_model(facts, folders, files) if digest_in(facts) else None
-        return model and cls(model, MapOptions.parse({}), AncillaryOptions.parse({}))
+        return cls(model, MapOptions.parse({}), AncillaryOptions.parse({})) if model else None
 
     @property
     def kind(self) -> str:  # type: ignore[override]
