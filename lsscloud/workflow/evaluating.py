@@ -77,7 +77,8 @@ def evaluate(run: Any, inventory: Any, *, overwrite: bool = False, **options: An
         raise InputError("--compare and --report need a run of lsscloud. Leave them out.")
     models = {name: model.facts for name, model in scored.contents.models.items()}
     folders = folders_near(getattr(scored, "url", run), inventory)
-    find = partial(find_model, folders=folders, given=_given_models(chosen.model, models))
+    given = _given_models(chosen.model, models)
+    find = partial(find_model, folders=folders, given=given)
     rasters, batches, land = scored.rasters, getattr(scored, "unit_batches", None), scored.land
     if UNIT not in rasters:
         rasters = rasters | {UNIT: Derived(np.isfinite, land)}
@@ -106,9 +107,8 @@ def evaluate(run: Any, inventory: Any, *, overwrite: bool = False, **options: An
 
         properties = scored.item["properties"] | {"lsscloud:evaluation": result}
         item, shown = scored.item | {"properties": properties}, chosen.show_landslides
-        page = render_report(
-            item, scored.overview(), scored.unit_batches, landslides if shown else None
-        )
+        drawn = scored.overview(), scored.unit_batches, landslides if shown else None
+        page = render_report(item, *drawn, scored.rasters, scored.open_models(given))
         with drafting_file(os.fspath(chosen.report)) as draft:
             draft.write_text(page, "utf-8")
     return result
