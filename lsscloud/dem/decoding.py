@@ -16,6 +16,8 @@ from lsscloud.kernels.decoding import decode
 log = logging.getLogger(__name__)
 
 LOWEST_LAND_M, HIGHEST_LAND_M = -500.0, 9000.0
+#: Only a few trenches go deeper, and -9999 often stands for nodata.
+LOWEST_SEA_FLOOR_M = -9000.0
 
 _LARGEST_EXACT = 2.0**53 - 1
 _METRES_IN = {
@@ -40,6 +42,8 @@ class Meaning:
     z_unit: str | None = None
     source_crs: str | None = None
     nodata: float | None = None
+    #: Lower elevations are voids.
+    lowest_m: float = LOWEST_LAND_M
 
 
 class LowCells:
@@ -108,7 +112,7 @@ class Decoding:
         stored = np.ascontiguousarray(stored)
         limit = _LARGEST_EXACT if meaning.dtype is np.float64 else math.inf
         lowest, highest = (
-            (LOWEST_LAND_M, HIGHEST_LAND_M) if meaning.is_elevation else (-limit, limit)
+            (meaning.lowest_m, HIGHEST_LAND_M) if meaning.is_elevation else (-limit, limit)
         )
         nodata = tuple(_as_stored(value, stored.dtype) for value in (self.nodata, meaning.nodata))
         if stored.dtype == meaning.dtype and (self.scale, self.offset) == (1, 0):

@@ -7,9 +7,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import rasterio
 from PIL.TiffImagePlugin import ImageFileDirectory_v2
 from rasterio import DatasetReader
 from rasterio.enums import ColorInterp, MaskFlags
+from rasterio.errors import RasterioError
 
 from lsscloud.dem.datasets import CellsOnly, Dataset
 from lsscloud.dem.decoding import Decoding, LowCells, Meaning
@@ -23,8 +25,9 @@ from lsscloud.tiling.grid import Window
 #: Formats in which reaching any row means parsing all the rows before it.
 _SEQUENTIAL = ("AAIGrid", "GRASSASCIIGrid", "XYZ", "GSAG", "USGSDEM", "PNG")
 _CELLS_IN_ONE_GO = 2**26
-#: The unit of heights, in an old-style Esri .prj or in SAGA's header.
-_HEIGHT_UNIT = re.compile(r"(?im)^\s*(?:z_?units|unit)[ \t=]+(?!no\b)([\w.]\S*(?: \S+)*)")
+#: The unit of heights, in an old-style Esri .prj or in the header of a BIL, ENVI or SAGA grid.
+_HEIGHT_UNIT = re.compile(r"(?im)^\s*(?:z[ _]?units|unit)[ \t=]+(?!no\b)([\w.]\S*(?: \S+)*)")
+_UNIT_TAG = re.compile(r"(?i)(z|vertical|elevation|)[ _]?units?")
 #: The TIFF tags from which GDAL works out a CRS and units: the bands, GeoKeys and its own.
 _CRS_TAGS = 277, 34735, 34736, 34737, 42112
 _CRS_AND_UNITS: dict[Any, tuple[str | None, Any]] = {}
@@ -65,7 +68,8 @@ class RasterFile(SourceRaster):
             if keys and len(_CRS_AND_UNITS) < _MOST_KEPT:
                 _CRS_AND_UNITS[keys] = declared, units
             is_complete = entry.item is not None or (declared and opened.driver == "GTiff")
-            beside = {} if is_complete else _stated_beside(entry, access)
+            has_prj = os.path.exists(f"{os.path.splitext(entry.url)[0]}.prj")
+            beside = _stated_beside(entry, access) if has_prj or not is_complete else {}
             crs = required_crs(name, declared or entry.crs or beside.get("crs"), meaning)
             if opened.transform.is_identity:
                 raise InputError(
@@ -76,9 +80,11 @@ class RasterFile(SourceRaster):
                 "nodata": opened.nodatavals[bands[0] - 1],
                 "scale": opened.scales[bands[0] - 1],
                 "offset": opened.offsets[bands[0] - 1],
-                "unit": units[bands[0] - 1],
+                "unit": units[bands[0] - 1] or _implied_unit(opened, access),
             }
             footprint = Footprint.of(name, crs, opened.transform, opened.shape)
+            if opened.driver == "netCDF":
+                _require_x_last(opened, name)
             if is_local(entry.url):
                 files = [f"{entry.url}.msk"] if opened.driver == "GTiff" else opened.files
                 # A GIS saves statistics and overviews beside a file on merely showing it.
@@ -183,8 +189,44 @@ def _stated_beside(entry: Entry, access: Access) -> dict[str, Any]:
         elif re.match(r"\w+\[", text):
             with suppress(InputError):
                 *_, last = crs_of(text).axis_info
-                stated |= {"crs": text, "unit": last.unit_name if last.direction == "up" else None}
+                stated |= {"crs": text} | (
+                    {"unit": last.unit_name} if last.direction == "up" else {}
+                )
     return stated
+
+
+def _implied_unit(opened: Any, access: Access) -> str | None:
+    """A unit in the band's tags, or that of a VRT's first member unless the VRT rescales it."""
+    for tag, unit in opened.tags(1).items():
+        if _UNIT_TAG.fullmatch(tag):
+            return unit
+    if opened.driver != "VRT" or opened.scales[0] != 1:
+        return None
+    if re.search("<(ScaleRatio|DstMax|LUT|PixelFunction)", str(opened.tags(ns="xml:VRT"))):
+        return None
+    for path in [path for path in opened.files if not path.startswith(opened.name)][:1]:
+        with rasterio.open(path) as member:
+            beside = _stated_beside(Entry(path), access) if os.path.exists(path) else {}
+            return member.units[0] or _implied_unit(member, access) or beside.get("unit")
+    return None
+
+
+def _require_x_last(opened: Any, name: str) -> None:
+    """GDAL takes a NetCDF's last dimension for x, whatever it is."""
+    for tag, value in opened.tags().items():
+        axis, _, key = tag.partition("#")
+        if (key, value) not in (("units", "degrees_east"), ("axis", "X")):
+            continue
+        with suppress(RasterioError), rasterio.open(f'NETCDF:"{opened.files[0]}":{axis}') as x:
+            middle, (across, down) = (
+                x.read(1).mean(dtype=float),
+                np.reshape(opened.bounds, (2, 2)).mean(axis=0),
+            )
+            if x.height == 1 and abs(middle - down) < min(abs(middle - across), opened.res[1]):
+                raise InputError(
+                    f"{name} stores {axis} as its rows, so it would be mapped in the wrong place. "
+                    "Open it with xarray and give the DataArray, or save it transposed."
+                )
 
 
 def _require_whole(dataset: Any, name: str, size: int) -> None:

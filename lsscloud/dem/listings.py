@@ -79,6 +79,8 @@ def unpacked(entry: Entry, access: Access, pattern: str | None) -> list[Entry]:
 def text_beside(url: str, read: Callable[[str], bytes]) -> list[str]:
     """What those sidecars say that may state a raster's CRS or the unit of its heights."""
     urls = [each for each in sidecars_of(url) if suffix_of(each) in (".prj", ".sgrd", ".hdr")]
+    if not is_web(url):  # a text grid may have any suffix
+        urls = list(dict.fromkeys([*urls, f"{posixpath.splitext(url)[0]}.prj"]))
     if suffix_of(url) == ".adf":
         urls.append(
             posixpath.join(posixpath.dirname(url), "PRJ.ADF" if url.endswith("F") else "prj.adf")

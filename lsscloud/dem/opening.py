@@ -2,7 +2,7 @@
 
 import json
 import logging
-from dataclasses import astuple
+from dataclasses import astuple, replace
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ import xxhash
 from lsscloud.dem import projections as crs
 from lsscloud.dem.areas import AREA_ATTRIBUTE, Area
 from lsscloud.dem.arrays import SourceArray
-from lsscloud.dem.decoding import Meaning
+from lsscloud.dem.decoding import LOWEST_SEA_FLOOR_M, Meaning
 from lsscloud.dem.gridding import choose_grid, uncovered
 from lsscloud.dem.lazy import eager_cells, inputs_behind, lazy_cells
 from lsscloud.dem.mosaics import Mosaic, group, relative
@@ -23,6 +23,7 @@ from lsscloud.errors import public_name, redact
 from lsscloud.options.computing import ComputeOptions
 from lsscloud.options.reading import DemOptions
 from lsscloud.options.signatures import takes
+from lsscloud.options.water import keyword_of
 from lsscloud.storage.identity import Inputs
 from lsscloud.tiling.grid import Grid, Tiling
 
@@ -65,7 +66,14 @@ def open_dem(source: Any, *, chunk: int | None = None, **options: Any) -> xr.Dat
     >>> float(dem.x[1] - dem.x[0]), round(float(dem.max()), 1)
     (30.0, 304.8)
     """
-    reading, chunk = DemOptions.parse(options), ComputeOptions.parse({"chunk": chunk}).chunk
+    chunk = ComputeOptions.parse({"chunk": chunk}).chunk
+    return open_ground(source, DemOptions.parse(options), chunk)
+
+
+def open_ground(
+    source: Any, reading: DemOptions, chunk: int | None, water: Any = None
+) -> xr.DataArray:
+    """`open_dem`, with the deep sea floor too if the option `water` says that there is one."""
     earlier = _provenance_of(source)
     if earlier and not reading.given() and _is_untouched(source, earlier):
         chunks = Tiling.of(Grid.of(source), chunk).chunks
@@ -73,6 +81,8 @@ def open_dem(source: Any, *, chunk: int | None = None, **options: Any) -> xr.Dat
 
     area = Area.of(reading.aoi, reading.margin)
     meaning = Meaning(z_unit=reading.z_unit, source_crs=reading.source_crs, nodata=reading.nodata)
+    if keyword_of(water) == "sea-floor":
+        meaning = replace(meaning, lowest_m=LOWEST_SEA_FLOOR_M)
     found = find_source(source, meaning, reading.asset, area is not None)
     rasters, mosaics, grid = _survey(found, area, reading, bool(earlier))
     resampler, mask = Resampler(mosaics, grid, "bilinear"), None

@@ -16,7 +16,7 @@ from lsscloud.dem.water_survey import LABELS, survey
 from lsscloud.errors import InputError
 from lsscloud.kernels.shores import HALO, take_shores
 from lsscloud.layers.protocol import Key, Layer, Producer, Product, Site
-from lsscloud.options.water import KEYWORDS
+from lsscloud.options.water import keyword_of
 from lsscloud.tiling.bodies import painted
 from lsscloud.tiling.grid import Grid, Window
 from lsscloud.tiling.passes import Workspace
@@ -65,7 +65,7 @@ class Water(Producer):
 
     @property
     def inputs(self) -> Sequence[Any]:
-        return [] if _keyword(self.source) else [self.source]
+        return [] if keyword_of(self.source) else [self.source]
 
     def needs(self, grid: Grid) -> Mapping[str, int]:
         return {"dem": HALO}
@@ -87,7 +87,7 @@ def find_waters(
     work: Workspace, dem: Raster, source: Any = "auto", is_resampled: bool = False
 ) -> Waters:
     """Run the passes for `source`, which is a value of the option ``water``."""
-    keyword = _keyword(source)
+    keyword = keyword_of(source)
     if keyword == "none":
         return Waters(dem)
     if keyword is None:
@@ -137,11 +137,6 @@ class _Without:
         heights, kinds = self.dem.read(window), self.kinds.read(window)
         blank = _is_sea_floor(heights, kinds) if self.only_sea_floor else kinds != LAND
         return np.where(blank, np.float32(np.nan), heights)
-
-
-def _keyword(source: Any) -> str | None:
-    word = source.lower().replace("_", "-") if isinstance(source, str) else None
-    return word if word in KEYWORDS else None
 
 
 def _is_wet(kinds: np.ndarray) -> np.ndarray:

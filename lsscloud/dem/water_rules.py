@@ -3,11 +3,13 @@
 import numpy as np
 import pyproj
 
+from lsscloud.dem.decoding import LOWEST_LAND_M
 from lsscloud.dem.water_survey import Survey
 from lsscloud.errors import InputError
 from lsscloud.kernels.shores import (
     BANK,
     CELLS,
+    CORES,
     DEEP,
     DEEP_M,
     FALLING,
@@ -27,7 +29,8 @@ SEA_FLOOR_M = _LOWEST_TIDE_M - 1
 _LEAST_LAKE_M2, _LEAST_LAKE_CELLS = 100_000, 20
 #: A lake this large may have low shores.
 _LARGE_LAKE_M2 = 5e6
-_LEAST_SEA_FLOOR_M2 = 500_000
+#: Less counts too, from this many cells, where it is a third of its lowland.
+_LEAST_SEA_FLOOR_M2, _LEAST_SEA_FLOOR_CELLS = 500_000, 100
 
 #: Where dry land lies below `DEEP_M`: west, south, east, north, and a height that none is under.
 _DEPRESSIONS = {
@@ -49,20 +52,30 @@ _DEPRESSIONS = {
 }
 
 
-def refuse_collar(found: Survey) -> None:
+def refuse_collar(found: Survey, takes_water: bool = True) -> None:
     """Refuse a level, most often 0, that stands for nodata: it meets the land in a wall."""
-    low = found.is_patch & (found.patches.values <= 0)
-    levels, group = np.unique(found.patches.values[low], return_inverse=True)
-    edge, shore, step, wall = (
-        np.bincount(group, found.patch_counts[count, low]) for count in (OPEN, SHORE, STEP, WALL)
+    levels, group = np.unique(found.patches.values[found.is_patch], return_inverse=True)
+    counts = found.patch_counts[:, found.is_patch]
+    edge, shore, step, wall, pieces = (
+        np.bincount(group, each) for each in (*counts[[OPEN, SHORE, STEP, WALL]], counts[OPEN] > 0)
     )
-    surrounds = edge >= 0.75 * 2 * sum(found.grid.shape)
-    for level in levels[(wall > 0.25 * shore) | (surrounds & (step > 0.9 * shore))]:
+    # Clipping leaves a frame, and reprojecting a wedge on each side.
+    surrounds = (edge >= 0.75 * 2 * sum(found.grid.shape)) | (pieces >= 4)
+    is_low_collar = (wall > 0.25 * shore) | (surrounds & (step > 0.9 * shore))
+    collars = levels[np.where(levels <= 0, is_low_collar, surrounds & (wall > 0.9 * shore))]
+    # A border of one cell, or specks of 0, are too thin to be patches.
+    zeros = found.lowland_counts[:, found.lowest == 0].sum(axis=1)
+    if zeros[WALL] > 0.5 * zeros[SHORE] or (zeros[STEP] > 0.9 * zeros[SHORE] and not zeros[CORES]):
+        collars = np.append(collars, 0)
+    for level in collars:
         value = f"{level + 0:g}"
+        real = (
+            "sea under cliffs, give --water sea-floor" if level <= 0 else "land, give --water none"
+        )
         raise InputError(
-            f"Part of the DEM is exactly {value} m, and meets the rest in a long, sheer step. "
-            f"If it stands for no data, say so with --nodata {value}. If it is sea under "
-            "cliffs, give --water sea-floor."
+            f"Part of the DEM is exactly {value} m, and meets the rest in a sheer step. "
+            f"If it stands for no data, say so with --nodata {value}. "
+            + (f"If it is {real}." if takes_water else "Do so too if it is sea under cliffs.")
         )
 
 
@@ -77,8 +90,10 @@ def classify(found: Survey, has_sea_floor: bool) -> tuple[np.ndarray, np.ndarray
     is_sea = (
         is_tidal & is_open & (level >= 0) & ((level == 0) | (5 * counts[FALLING] < counts[SHORE]))
     )
-    if (level[is_sea] == 0).any() and (level[is_tidal] % 1 == 0).all():
-        is_tidal &= level >= 0  # beside a sea at 0, whole metres below it are a polder's
+    # A sea at low tide lies at no whole number of metres. It reaches 0 only if its sheets differ.
+    tides = np.unique(level[is_tidal & (level < 0) & (level % 1 != 0)])
+    if tides.size <= (level[is_sea] == 0).any():
+        is_tidal &= level >= 0  # the others are polders
 
     # A lowland is sea if it is mostly level. Its foreshore goes with it, but nothing far lower.
     size, lowland_is_open = found.lowland_counts[CELLS], found.lowland_counts[OPEN] > 0
@@ -93,7 +108,7 @@ def classify(found: Survey, has_sea_floor: bool) -> tuple[np.ndarray, np.ndarray
     np.minimum.at(floor, found.lowland_of[tidal], np.where(level[tidal] < 0, level[tidal] - 1, 0))
 
     if has_sea_floor:
-        floor[lowland_is_open] = -np.inf
+        floor[lowland_is_open | (found.lowest < LOWEST_LAND_M)] = -np.inf
     else:
         _refuse_sea_floor(found, is_lake)
     is_sea |= is_lake & is_tidal
@@ -124,11 +139,10 @@ def _refuse_sea_floor(found: Survey, is_lake: np.ndarray) -> None:
     grid, deep = found.grid, found.lowland_counts[DEEP]
     lakes = np.flatnonzero(is_lake & (found.patches.values < DEEP_M))
     under_lakes = np.bincount(found.lowland_of[lakes], found.patch_counts[CELLS, lakes], deep.size)
-    doubtful = np.flatnonzero(
-        (found.lowland_counts[OPEN] > 0)
-        & (deep * grid.cell_area_m2 >= _LEAST_SEA_FLOOR_M2)
-        & (under_lakes < 0.05 * deep)
-    )
+    is_wide = deep * grid.cell_area_m2 >= _LEAST_SEA_FLOOR_M2
+    is_wide |= (deep >= _LEAST_SEA_FLOOR_CELLS) & (3 * deep > found.lowland_counts[CELLS])
+    is_open = found.lowland_counts[OPEN] > 0
+    doubtful = np.flatnonzero(is_open & is_wide & (under_lakes < 0.05 * deep))
     for lowland in doubtful[np.argsort(found.first_deep[doubtful])]:
         row, column = divmod(found.first_deep[lowland], grid.width)
         to_degrees = pyproj.Transformer.from_crs(grid.crs, 4326, always_xy=True)

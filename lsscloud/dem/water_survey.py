@@ -99,12 +99,11 @@ def _survey_cells(grid: Grid, tile: Window, padded: np.ndarray) -> tuple[Record,
         inner = tile.size - cells.size
     else:
         shores.mark_cores(padded, core)
-        patches = Parts.find(padded, HALO, np.flatnonzero(core), _least(grid))
+        patches = Parts.find(padded, HALO, _run_starts(core), _least(grid))
         lowlands, is_low = _NO_PARTS, padded <= 0
         if is_low.any():
             low = np.where(is_low, np.float32(0), np.float32(np.nan))
-            is_low[:, 1:] &= ~is_low[:, :-1]  # the first cell of each run is seed enough
-            lowlands = Parts.find(low, HALO, np.flatnonzero(is_low))
+            lowlands = Parts.find(low, HALO, _run_starts(is_low))
 
     summary: Record = {}
     elevation = padded.reshape(-1)
@@ -125,11 +124,16 @@ def _survey_cells(grid: Grid, tile: Window, padded: np.ndarray) -> tuple[Record,
     rows, columns = np.divmod(deep.astype(np.int64), window.width)
     places = (rows + window.top) * grid.width + columns + window.left
     summary |= {
-        "within": within,
+        "within": within.astype(np.int32),
         "lowest": np.minimum.reduceat(heights, firsts),
         "first_deep": np.where(deep < 2**31, places, _NOWHERE),
     }
     return summary, labels if patches.values.size or lowlands.values.size else {}
+
+
+def _run_starts(marked: np.ndarray) -> np.ndarray:
+    """The first marked cell of each run, which is seed enough."""
+    return np.flatnonzero(marked.ravel()[1:] > marked.ravel()[:-1]) + 1
 
 
 _ZERO = np.zeros(1, np.float32)

@@ -25,6 +25,15 @@ _ANGLE = re.compile(
     rf"([NSEW+−-]?)\s*{_PART}(?:(?:\s*[°º˚:DO]\s*|\s+|-){_PART}"
     rf"(?:(?:\s*['′’‘´`:M]\s*|\s+|-){_PART})?)?[\s°º˚'′’‘´`\"″”“]*([NSEW]?)"
 )
+#: Other spellings, and what `_ANGLE` knows them as.
+_SPELLINGS = {
+    r"(m\s*[\d.,]+)s": r"\1",  # in 46d28m30s, the s is for seconds and not for south
+    r"(?i)(?=north|south|east|west)(\w)[a-z]+": r"\1",
+    r"(?i)deg(rees?)?\b|度": "°",
+    r"(?i)min(utes?)?\b|分": "'",
+    r"(?i)sec(onds?)?\b|[秒¨]": '"',
+    r'["″](?=[.,]\d)': "",  # surveyors write 30".12
+}
 _WKT = re.compile(
     r"\s*(?:SRID=(\d+);)?\s*((?:(?:MULTI)?(?:POINT|LINESTRING|POLYGON)|GEOMETRYCOLLECTION)"
     r"[\sZM]*(?:\(|EMPTY).*)",
@@ -97,7 +106,9 @@ def _is_called(column: Any, axis: str) -> bool:
 def _has_angles(column: pd.Series) -> bool:
     if pd.api.types.is_numeric_dtype(column):
         return False
-    return column.astype(str).str.contains(r"\d\s*[°º˚:]|^[NSEW]\s*\d|\d.?\s*[NSEW]$").any()
+    return (
+        column.astype(str).str.contains(r"\d\s*(?:[°º˚:度]|deg)|^[NSEW]\s*\d|\d.?\s*[NSEW]$").any()
+    )
 
 
 def _angles(column: pd.Series, sides: str, what: str) -> np.ndarray:
@@ -116,9 +127,9 @@ def _angles(column: pd.Series, sides: str, what: str) -> np.ndarray:
 
 def degrees_of(text: str, sides: str) -> float:
     """NaN unless `text` has just one reading as an angle toward one of the two `sides`."""
-    # In 46d28m30s, the s is for seconds and not for south.
-    found = _ANGLE.fullmatch(re.sub(r"(m\s*[\d.,]+)s", r"\1", text.strip()).upper())
-    if found is None:
+    for spelling, plain in _SPELLINGS.items():
+        text = re.sub(spelling, plain, text)
+    if (found := _ANGLE.fullmatch(text.strip().upper())) is None:
         return np.nan
     before, *parts, after = found.groups()
     signs = {"+": 1, "-": -1, "−": -1, sides[0]: 1, sides[1]: -1}

@@ -85,8 +85,7 @@ def on_grid(features: gpd.GeoDataFrame, grid: Grid, name: str, option: str) -> n
 
     If none touches the grid, they are refused with the likely cause.
     """
-    west, south, east, north = shapely.bounds(features.geometry.to_numpy()).T
-    x, y, crs = (west + east) / 2, (south + north) / 2, features.crs
+    crs = features.crs
     is_same = crs.equals(grid.crs, ignore_axis_order=True)
     shapes = repaired(features.geometry if is_same else features.geometry.to_crs(grid.crs))
     west, south, east, north = shapely.bounds(shapes).T
@@ -95,6 +94,7 @@ def on_grid(features: gpd.GeoDataFrame, grid: Grid, name: str, option: str) -> n
     placed = np.isfinite([west, south, east, north]).all(axis=0)
     if (touching & placed).any():
         return np.where(placed, shapes, shapely.Point())
+    x, y = shapely.bounds(features.geometry.to_numpy()).reshape(-1, 2, 2).mean(axis=1).T
     if _count_inside(y, x, crs, grid):
         remedy = (
             "Its coordinates are swapped: x must be easting or longitude, and y northing or "

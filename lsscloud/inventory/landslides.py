@@ -246,6 +246,8 @@ def _frame(shapes: np.ndarray) -> np.ndarray:
 def _pins(shapes: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     """True for the `wanted` points that are alone in a wanted outline, which they label."""
     dimensions = np.where(wanted, shapely.get_dimensions(shapes), -1)
+    if 0 not in dimensions or 2 not in dimensions:
+        return np.zeros(shapes.size, bool)
     points = shapely.STRtree(np.where(dimensions == 0, shapes, shapely.Point()))
     outline, pin = points.query(shapes[dimensions == 2], "intersects")
     return np.isin(np.arange(shapes.size), pin[np.bincount(outline)[outline] == 1])

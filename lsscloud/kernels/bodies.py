@@ -5,17 +5,31 @@ Cells are flat indices into a tile that is padded with a halo.
 
 import numpy as np
 
-from lsscloud.kernels.compiling import kernel
+from lsscloud.kernels.compiling import inline, kernel
 from lsscloud.kernels.depressions import find_set
 
 #: What `labels` holds in the halo, and on a body that was too small to keep.
 BEYOND, DROPPED = -1, -2
 
 
+@inline
+def _take_run(
+    values: np.ndarray, cell: int, label: int, labels: np.ndarray, cells: np.ndarray, end: int
+) -> int:
+    """Label the cells of one value in a row through `cell`, and list them from `end` on."""
+    value = values[np.uintp(cell)]
+    while labels[np.uintp(cell - 1)] == 0 and values[np.uintp(cell - 1)] == value:
+        cell -= 1
+    while labels[np.uintp(cell)] == 0 and values[np.uintp(cell)] == value:
+        labels[np.uintp(cell)], cells[np.uintp(end)] = label, cell
+        cell, end = cell + 1, end + 1
+    return end
+
+
 @kernel
 def flood_bodies(
     values: np.ndarray,
-    offsets: np.ndarray,
+    width: int,
     seeds: np.ndarray,
     least: int,
     labels: np.ndarray,
@@ -33,18 +47,19 @@ def flood_bodies(
         if labels[seed] or value != value:
             continue
         head = first = starts[count]
-        labels[seed], cells[first], end, goes_on = count + 1, seed, first + 1, False
+        end, goes_on = _take_run(values, np.int64(seed), count + 1, labels, cells, first), False
         while head < end:
-            cell = cells[np.uintp(head)]
-            head += 1
-            for bit in range(8):
-                other = np.uintp(cell + offsets[bit])
-                if labels[other] <= 0 and values[other] == value:
-                    if labels[other] == BEYOND:
-                        goes_on = True
-                    else:
-                        labels[other], cells[np.uintp(end)] = count + 1, other
-                        end += 1
+            left = right = np.int64(cells[head])
+            while head < end and cells[np.uintp(head)] == right:
+                head, right = head + 1, right + 1
+            for cell in (left - 1, right):
+                goes_on |= labels[cell] == BEYOND and values[cell] == value
+            for step in (-width, width):
+                for cell in range(left - 1 + step, right + 1 + step):
+                    if labels[np.uintp(cell)] <= 0 and values[np.uintp(cell)] == value:
+                        goes_on |= labels[cell] == BEYOND
+                        if labels[cell] == 0:
+                            end = _take_run(values, cell, count + 1, labels, cells, end)
         if goes_on or end - first >= least:
             count += 1
             starts[count] = end

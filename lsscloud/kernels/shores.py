@@ -7,8 +7,8 @@ from lsscloud.kernels.compiling import inline, kernel
 HALO = 3
 #: What is counted for a body. First its cells: all, those in a level 3×3, and the deep ones. Then
 #: the sides of its cells by what they face: nodata or the grid's edge; other ground; ground that
-#: falls away; a bank; an uneven slope; a step that the slope behind does not explain; and a very
-#: high such step.
+#: falls away; a bank; an uneven slope; a step up or down that the slope behind does not explain;
+#: and a very high such step.
 COUNTS = CELLS, CORES, DEEP, OPEN, SHORE, FALLING, BANK, UNEVEN, STEP, WALL = range(10)
 #: No polder lies so low.
 DEEP_M = -8.0
@@ -48,7 +48,8 @@ def _count_side(
         out[BANK] += first > (1.0 if level == np.floor(level) else bank_m)
         out[UNEVEN] += 25 * abs(first + third - 2 * second) > abs(third - first)
         # Resampling smears a step over the first cell, so it is measured from the next two.
-        height = min(second, second - 2 * (third - second))
+        behind = second - 2 * (third - second)
+        height = max(min(second, behind), -max(second, behind))
         out[STEP] += height > STEP_M
         out[WALL] += height > WALL_M
 

@@ -1,6 +1,6 @@
 """The option for sea and lakes, which `map`, `train` and `route_flow` share."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import BeforeValidator, SkipValidation
 
@@ -8,6 +8,12 @@ from lsscloud.options.base import Options, path_as_text
 from lsscloud.options.paths import IsPath
 
 KEYWORDS = ("auto", "sea-floor", "none")
+
+
+def keyword_of(value: Any) -> str | None:
+    """The word that an option holds in place of a file, if it does."""
+    word = value.lower().replace("_", "-") if isinstance(value, str) else None
+    return word if word in KEYWORDS else None
 
 
 class WaterOptions(Options):

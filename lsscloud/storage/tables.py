@@ -20,6 +20,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+from pyarrow import csv as arrow_csv
 
 from lsscloud.errors import InputError, nearest
 from lsscloud.storage.fetching import Access, Missing, suffix_of
@@ -192,7 +193,8 @@ def _read_text(data: bytes) -> pd.DataFrame:
     import clevercsv
 
     # Digits are in no language, and would drown the few words that a table has.
-    words = data.translate(bytes.maketrans(b"0123456789.", b" " * 11))
+    words = data[:_HEAD_BYTES] if data.isascii() else data
+    words = words.translate(bytes.maketrans(b"0123456789.", b" " * 11))
     encoding = chardet.detect(words, max_bytes=len(data) + 1, include_encodings=_ENCODINGS)
     if encoding["encoding"] is None:
         raise ValueError("it is not text")
@@ -204,6 +206,10 @@ def _read_text(data: bytes) -> pd.DataFrame:
     separator = (dialect.delimiter or "\t") if dialect else ","
     rows = list(csv.reader(lines, delimiter=separator, skipinitialspace=True))
     header = _header_row(rows)
+    # Arrow is five times as fast, but takes no padded fields, ragged rows or stray bytes.
+    if not header and b"\0" not in data and not re.search(f"[\n{separator}] ", f"\n{head}"):
+        with suppress(ValueError):
+            return _named(_read_even(data, decoding["encoding"], separator, rows[0]), rows[0], 0)
     cells = pd.read_csv(
         io.BytesIO(data),
         sep=separator,
@@ -221,6 +227,23 @@ def _read_text(data: bytes) -> pd.DataFrame:
     if (spilt := cells.iloc[:, len(rows[header]) :].notna().any(axis=1)).any():
         raise ValueError(f"line {spilt.idxmax() + header + 2} has more fields than the header")
     return _named(cells, rows[header], header)
+
+
+def _read_even(data: bytes, encoding: str, separator: str, header: list[str]) -> pd.DataFrame:
+    names = [str(number) for number in range(len(header))]
+    table = arrow_csv.read_csv(
+        pa.BufferReader(data),
+        arrow_csv.ReadOptions(column_names=names, encoding=encoding.replace("ascii", "utf8")),
+        arrow_csv.ParseOptions(
+            delimiter=separator, newlines_in_values=True, ignore_empty_lines=False
+        ),
+        arrow_csv.ConvertOptions(
+            column_types=dict.fromkeys(names, pa.large_string()),
+            null_values=[""],
+            strings_can_be_null=True,
+        ),
+    )
+    return table[1:].to_pandas(types_mapper=lambda _: pd.StringDtype("pyarrow"))
 
 
 def _read_workbook(data: bytes, sheet: str | None) -> pd.DataFrame:
@@ -253,7 +276,7 @@ def _read_workbook(data: bytes, sheet: str | None) -> pd.DataFrame:
 
 
 def _is_figure(cell: str) -> bool:
-    return bool(_NUMBER.fullmatch(cell.strip()) or re.search(r"\d\s*[°º]", cell))
+    return bool(_NUMBER.fullmatch(cell.strip()) or re.search(r"\d\s*[°º度]", cell))
 
 
 def _header_row(rows: list[list[str]]) -> int:
@@ -302,7 +325,8 @@ def _totals(table: pd.DataFrame) -> pd.Index:
 def _text(cells: pd.Series) -> pa.Array:
     """Without outer spaces, and null where a cell says that it is unknown."""
     text = pc.utf8_trim_whitespace(pa.array(cells.astype("string[pyarrow]")))
-    return pc.if_else(pc.is_in(text, pa.array(_MISSING, text.type)), None, text)
+    is_missing = pc.is_in(text, pa.array(_MISSING, text.type))
+    return pc.if_else(is_missing, None, text) if pc.any(is_missing).as_py() else text
 
 
 def _any(text: pa.Array, pattern: str) -> bool:

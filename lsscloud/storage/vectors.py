@@ -129,6 +129,8 @@ def _read_exactly(file: str, layer: str) -> gpd.GeoDataFrame:
     if key and key not in table and (key != "fid" or (keys != np.arange(keys.size) + 1).any()):
         table.insert(0, key, keys)
     if info["driver"] == "LIBKML" and table.geometry.notna().any():
+        if "icon" in table:  # a picture laid over the ground is no feature
+            table = table[table["icon"].isna()]
         table = table.drop(columns=_KML_STYLE, errors="ignore").dropna(axis=1, how="all")
     return table
 

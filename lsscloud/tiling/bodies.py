@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 
 from lsscloud.kernels.bodies import BEYOND, flood_bodies, unite
-from lsscloud.kernels.directions import offsets
 from lsscloud.kernels.drainage import INDEX
 from lsscloud.kernels.grouping import starts_of
 from lsscloud.tiling.grid import Tiling, Window
@@ -48,14 +47,16 @@ class Parts:
         labels[:halo] = labels[-halo:] = labels[:, :halo] = labels[:, -halo:] = BEYOND
         seeds = np.concatenate([seeds, perimeter(padded.shape, halo)])
         cells, starts = np.empty(padded.size, INDEX), np.empty(seeds.size + 1, np.int64)
-        values, steps = padded.reshape(-1), offsets(padded.shape[1])
-        count = flood_bodies(values, steps, seeds, least, labels.reshape(-1), cells, starts)
-        own = labels[halo:-halo, halo:-halo]
+        values, width = padded.reshape(-1), padded.shape[1]
+        count = flood_bodies(values, width, seeds, least, labels.reshape(-1), cells, starts)
+        own = labels[halo:-halo, halo:-halo].astype(np.min_scalar_type(-count - 1))
         return cls(own, values[cells[starts[:count]]], cells[: starts[count]], starts[: count + 1])
 
     def summary(self, prefix: str = "") -> Record:
         """What `Bodies.join` needs."""
-        edges = {prefix + side: np.maximum(self.labels[at], 0) for side, at in _EDGES.items()}
+        edges = {
+            prefix + side: self.labels[at].clip(0).astype(np.int32) for side, at in _EDGES.items()
+        }
         return edges | {f"{prefix}values": self.values}
 
 

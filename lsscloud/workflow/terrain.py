@@ -12,6 +12,8 @@ import xarray as xr
 
 from lsscloud import __version__
 from lsscloud.dem.opening import open_dem, require_unchanged
+from lsscloud.dem.water_rules import refuse_collar
+from lsscloud.dem.water_survey import survey
 from lsscloud.errors import InputError, redact
 from lsscloud.layers.protocol import Layer
 from lsscloud.options.base import split_options
@@ -87,7 +89,8 @@ def terrain_variables(
     predictors = Predictors(grid, wanted, _UNREAD, {})
     if any(variable.definition.reads for variable in wanted) or any(declarations(layers)):
         with workspace(grid, computing, isinstance(source, np.ndarray)) as work:
-            predictors = _prepared(work, source, names, layers, chosen)
+            elevation = _ingested(work, source, names)
+            predictors = prepare(work, elevation, names, layers, stream_area_m2=chosen.stream_area)
         source = source if isinstance(source, np.ndarray) else predictors.elevation
 
     surroundings = Surroundings(Tiling.of(grid, computing.chunk), source, predictors.halo)
@@ -121,7 +124,9 @@ def write_terrain(dem: Any, out: Any, *, overwrite: bool = False, **options: Any
         where = {"scratch": computing.scratch or beside, "scheduler": None}
         work = stack.enter_context(workspace(grid, computing.model_copy(update=where)))
         stack.callback(work.scratch.discard)
-        predictors = _prepared(work, dem.data, names, layers, chosen)
+        elevation = _ingested(work, dem.data, names)
+        refuse_collar(survey(work, elevation), takes_water=False)
+        predictors = prepare(work, elevation, names, layers, stream_area_m2=chosen.stream_area)
         record = {
             "version": __version__,
             "variables": predictors.names,
@@ -148,11 +153,8 @@ def _parse(options: dict[str, Any]) -> tuple[Any, ...]:
     return groups
 
 
-def _prepared(
-    work: Workspace, cells: Any, names: list[str], layers: AncillaryOptions, chosen: TerrainOptions
-) -> Predictors:
-    elevation = work.ingest("elevation", cells, np.nan, rim=max(halo_of(names, work.grid), 3))
-    return prepare(work, elevation, names, layers, stream_area_m2=chosen.stream_area)
+def _ingested(work: Workspace, cells: Any, names: list[str]) -> Raster:
+    return work.ingest("elevation", cells, np.nan, rim=max(halo_of(names, work.grid), 3))
 
 
 def _write(predictors: Predictors, store: Any, tile: Window) -> None:

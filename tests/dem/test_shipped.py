@@ -10,6 +10,7 @@ import numpy as np
 import pyproj
 import pytest
 import rasterio
+import rasterio.shutil
 import xarray as xr
 from affine import Affine
 from rasterio.enums import ColorInterp
@@ -71,6 +72,37 @@ def test_feet_that_a_sidecar_states_become_metres(name, driver, sidecar, text, w
     write_raster(web.folder / name, CELLS / 0.3048, crs=None, driver=driver)
     (web.folder / sidecar).write_text(text)
     np.testing.assert_allclose(open_dem(f"{address}/{name}"), CELLS, rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("name", "driver", "sidecar", "text"),
+    [
+        ("dem.tif", "GTiff", "dem.prj", OLD_PRJ.format("FEET")),
+        ("dem.bil", "EHdr", "dem.hdr", "ZUNITS FEET\n"),
+        ("dem.dat", "ENVI", "dem.hdr", "z units = feet\n"),
+        ("dem.grd", "AAIGrid", "dem.prj", OLD_PRJ.format("FEET")),
+    ],
+)
+def test_feet_count_beside_a_file_with_a_crs_and_in_its_vrt(name, driver, sidecar, text, tmp_path):
+    path = write_raster(tmp_path / name, CELLS / 0.3048, driver=driver)
+    with open(tmp_path / sidecar, "w" if sidecar.endswith("prj") else "a") as file:
+        file.write(text)
+    rasterio.shutil.copy(path, vrt := tmp_path / "all.vrt", driver="VRT")
+    for source in (path, vrt):
+        np.testing.assert_allclose(open_dem(source), CELLS, rtol=1e-6)
+
+    # A VRT that converts to metres by itself must not be converted again.
+    scaled = vrt.read_text().replace("</SimpleSource>", "<ScaleRatio>0.3048</ScaleRatio></>")
+    vrt.write_text(
+        scaled.replace("<SimpleSource", "<ComplexSource").replace("</>", "</ComplexSource>")
+    )
+    np.testing.assert_allclose(open_dem(vrt), CELLS, rtol=1e-6)
+
+
+def test_a_tag_may_state_the_unit(tmp_path):
+    with rasterio.open(path := write_raster(tmp_path / "dem.tif", CELLS / 0.3048), "r+") as file:
+        file.update_tags(1, VERTICAL_UNITS="feet")
+    np.testing.assert_allclose(open_dem(path), CELLS, rtol=1e-6)
 
 
 def test_a_world_file_places_a_tiff(web, address):
@@ -215,6 +247,9 @@ def test_a_netcdf_variable_is_chosen_as_that_of_a_zarr_store(web, address):
         assert open_dem(f"{address}/dem.nc", source_crs=4326, asset=asset).equals(expected)
     with pytest.raises(InputError, match="Did you mean bed"):
         open_dem(f"{address}/dem.nc", source_crs=4326, asset="bedd")
+    data.transpose().to_netcdf(web.folder / "turned.nc", engine="scipy")
+    with pytest.raises(InputError, match="stores lon as its rows"):
+        open_dem(f"{address}/turned.nc", source_crs=4326)
 
 
 def test_settings_that_another_library_left_change_nothing(tmp_path):

@@ -7,12 +7,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks.water import measure
+from lsscloud.dem.opening import open_ground
 from lsscloud.dem.water import find_waters
 from lsscloud.dem.water_rules import LAKE, LAND, SEA
 from lsscloud.errors import InputError
 from lsscloud.options.computing import ComputeOptions
+from lsscloud.options.reading import DemOptions
 from lsscloud.tiling.grid import Grid
 from lsscloud.tiling.passes import workspace
+from lsscloud.workflow.terrain import write_terrain
 from tests.terrains import as_dem, hills
 
 ROWS, COLUMNS = np.indices((80, 80))
@@ -71,7 +74,14 @@ def test_level_ground_is_land(z):
     assert not found(z)[0].any()
 
 
-@pytest.mark.parametrize("polder", [-2 + 0 * ROUGH, -4.5 + 0 * ROUGH, -5 + ROUGH / 10])
+def test_level_polders_are_land_with_no_sea_in_sight():
+    assert not found(np.maximum(-2, 3.0 * (COLUMNS - 60) - 2))[0].any()
+    assert not found(np.round(-2 + ROUGH / 20 + np.maximum(COLUMNS - 60, 0)))[0].any()
+
+
+@pytest.mark.parametrize(
+    "polder", [-2 + 0 * ROUGH, -1.5 + 0 * ROUGH, -4.5 + 0 * ROUGH, -5 + ROUGH / 10]
+)
 def test_a_polder_is_land_beside_the_sea(polder):
     z = np.select([COLUMNS < 30, COLUMNS < 32, COLUMNS < 70], [0, 5, polder], COLUMNS - 69)
     np.testing.assert_array_equal(found(z)[0], SEA * (COLUMNS < 30))
@@ -105,10 +115,49 @@ def test_sea_floor_is_asked_about_and_then_has_no_elevation():
     assert not found(z, "none")[0].any()
 
 
-@pytest.mark.parametrize(("height", "collar"), [(900, 0), (40, 0), (900, -99)])
+@pytest.mark.parametrize(
+    ("height", "collar"), [(900, 0), (40, 0), (900, -99), (900, 255), (40, 255)]
+)
 def test_a_collar_is_refused_with_its_value(height, collar):
     with pytest.raises(InputError, match=f"--nodata {collar}\\."):
         found(np.where(RADIUS < 30, height + ROUGH, collar))
+
+
+@pytest.mark.parametrize("chunk", [7, 100])
+@pytest.mark.parametrize(
+    ("height", "collar"),
+    [
+        (900, COLUMNS == 0),
+        (40, ROWS > 77),
+        (900, (ROWS % 30 == 9) & (COLUMNS % 30 == 9)),
+        (40, abs(ROWS - 40) + abs(COLUMNS - 40) > 60),
+    ],
+    ids=["one column", "two rows", "specks", "wedges"],
+)
+def test_zeros_of_any_shape_are_refused(height, collar, chunk):
+    with pytest.raises(InputError, match="--nodata 0"):
+        found(np.where(collar, 0, height + ROUGH), chunk=chunk)
+
+
+def test_terrain_refuses_a_collar_too(tmp_path):
+    dem = as_dem(np.where(RADIUS < 30, 900 + ROUGH, 0), 30.0)
+    with pytest.raises(InputError, match="--nodata 0"):
+        write_terrain(dem, tmp_path / "t.zarr", variables=["slope"])
+    write_terrain(dem, tmp_path / "t.zarr", variables=["slope"], nodata=0)
+
+
+def test_a_small_bay_with_bathymetry_is_asked_about():
+    with pytest.raises(InputError, match="--water sea-floor"):
+        found(6.0 * (ROWS + COLUMNS - 25))
+
+
+def test_the_deepest_sea_floor_is_sea_too():
+    z = np.where(COLUMNS < 40, 100 * (COLUMNS - 40), 50 + ROUGH)
+    z[5, 60] = -9999
+    dem = open_ground(as_dem(z, 30.0), DemOptions(), None, "sea-floor")
+    kinds, elevation = found(dem.values, "sea-floor")
+    np.testing.assert_array_equal(kinds, SEA * (COLUMNS < 40))
+    np.testing.assert_array_equal(np.isnan(elevation), z < 0)
 
 
 def test_a_collar_that_joins_the_sea_is_refused_too():

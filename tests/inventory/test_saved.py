@@ -109,6 +109,7 @@ def test_degrees_minutes_and_seconds_give_the_cells_of_decimals(tmp_path, suffix
     [
         *("0°30'36\"S", "-0° 30′ 36″", "S 0 30 36", "0:30:36 s", "-0d30m36s", "0º30'36,0''S"),
         *("0°30.6'S", "0.51°S", "−0,51", "0.51 S", "0-30-36S", "0d30m36sS"),
+        *("0 deg 30' 36\" S", "0°30'36\" South", "-0度30分36秒", "0°30'36\".0S"),
     ],
 )
 def test_every_usual_spelling_of_an_angle_is_read(text):
@@ -167,6 +168,14 @@ def test_the_folders_of_a_kml_file_are_one_inventory(tmp_path, suffix):
     assert found.counts["dropped"] == {"drawn around the others": 1}
     assert read(path, inventory_layer="2020").counts["used"] == 20
     assert read(path, where="folder = 2020").draw_absences(9, seed=0)[0].size == 9
+
+
+def test_a_picture_laid_over_the_ground_is_no_landslide(tmp_path):
+    sides = "<north>45.15</north><south>45.14</south><east>15.01</east><west>15</west>"
+    picture = f"<Icon><href>a.png</href></Icon><LatLonBox>{sides}</LatLonBox>"
+    overlay = f"<GroundOverlay>{picture}</GroundOverlay>"
+    found = read(save_kml(tmp_path / "a.kml", *map(placemark, PINS), overlay))
+    assert found.counts["read"] == len(PINS)
 
 
 def test_a_folder_of_absences_is_not_taken_for_landslides(tmp_path):
