@@ -82,9 +82,8 @@ def _open(source: Any, grid: Grid, what: str, dtype: type) -> tuple[Source, list
 
 def _lazy(found: Source, resampler: Resampler, chunk: int | None) -> da.Array:
     rasters = list(found.rasters.values())
-    return lazy_cells(
-        "aligned", resampler, rasters, found.low_cells, Tiling.of(resampler.grid, chunk)
-    )
+    tiling = Tiling.of(resampler.grid, chunk)
+    return lazy_cells("aligned", resampler, rasters, found.meaning.low_cells, tiling)
 
 
 def _is_present(cells: np.ndarray) -> np.ndarray:

@@ -10,7 +10,7 @@ import xarray as xr
 import xxhash
 from affine import Affine
 
-from lsscloud.dem.decoding import Decoding, LowCells, Meaning
+from lsscloud.dem.decoding import Decoding, Meaning
 from lsscloud.dem.listings import choose_name
 from lsscloud.dem.source_rasters import Footprint, SourceRaster, required_crs
 from lsscloud.errors import InputError
@@ -31,7 +31,7 @@ class SourceArray(SourceRaster):
     def version(self) -> str:
         return self.stamp
 
-    def read(self, window: Window, low_cells: LowCells) -> np.ndarray:
+    def read(self, window: Window) -> np.ndarray:
         return np.asarray(self.cells[window.slices])
 
     def keys_under(self, window: Window) -> list[tuple[Window, Any]]:
@@ -56,11 +56,7 @@ def choose_variable(dataset: xr.Dataset, name: str, wanted: str | None) -> xr.Da
 
 
 def source_arrays(
-    array: xr.DataArray,
-    name: str,
-    meaning: Meaning,
-    low_cells: LowCells,
-    version: str | None = None,
+    array: xr.DataArray, name: str, meaning: Meaning, version: str | None = None
 ) -> list[SourceRaster]:
     """One raster for each time step of `array`."""
     lower = {str(dimension).lower(): dimension for dimension in array.dims}
@@ -114,7 +110,6 @@ def source_arrays(
             cells = stored.rechunk(block).map_blocks(
                 _decoded,
                 decoding,
-                low_cells,
                 index,
                 name=f"decode-{uuid.uuid4().hex}",
                 meta=np.empty((0, 0), meaning.dtype),
@@ -122,7 +117,7 @@ def source_arrays(
             # A Dask name does not always change with the data behind it.
             stamp = version or uuid.uuid4().hex
         else:
-            block, cells = stored.shape, decoding.apply(stored, low_cells, index)
+            block, cells = stored.shape, decoding.apply(stored, index)
             stamp = xxhash.xxh3_128_hexdigest(cells)
         stamp = xxhash.xxh3_64_hexdigest(
             repr((stamp, footprint.wkt, *footprint.transform, replace(decoding, name=""))).encode()
@@ -140,9 +135,9 @@ def _is_in_file(array: xr.DataArray) -> bool:
 
 
 def _decoded(
-    stored: np.ndarray, decoding: Decoding, low_cells: LowCells, layer: int, block_id: Any = None
+    stored: np.ndarray, decoding: Decoding, layer: int, block_id: Any = None
 ) -> np.ndarray:
-    return decoding.apply(stored, low_cells, (layer, block_id))
+    return decoding.apply(stored, (layer, block_id))
 
 
 def _grid_mapping(array: xr.DataArray) -> dict[str, Any]:

@@ -4,7 +4,7 @@ import logging
 import math
 import re
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -28,22 +28,6 @@ _METRES_IN = {
     r"cm|centimet(er|re)s?": 0.01,
     r"mm|millimet(er|re)s?": 0.001,
 }
-
-
-@dataclass(frozen=True)
-class Meaning:
-    """What the user says that a raster holds, and what they correct in it."""
-
-    #: Names the input in errors.
-    what: str = "DEM"
-    is_elevation: bool = True
-    #: float64 keeps categories and ids exact.
-    dtype: type = np.float32
-    z_unit: str | None = None
-    source_crs: str | None = None
-    nodata: float | None = None
-    #: Lower elevations are voids.
-    lowest_m: float = LOWEST_LAND_M
 
 
 class LowCells:
@@ -70,6 +54,23 @@ class LowCells:
 
     # A worker, or a resumed run, reads only some tiles, and so never knows that it has finished.
     __del__ = report
+
+
+@dataclass(frozen=True)
+class Meaning:
+    """What the user says that a raster holds, and what they correct in it."""
+
+    #: Names the input in errors.
+    what: str = "DEM"
+    is_elevation: bool = True
+    #: float64 keeps categories and ids exact.
+    dtype: type = np.float32
+    z_unit: str | None = None
+    source_crs: str | None = None
+    nodata: float | None = None
+    #: Lower elevations are voids.
+    lowest_m: float = LOWEST_LAND_M
+    low_cells: LowCells = field(default_factory=LowCells, repr=False, compare=False)
 
 
 @dataclass(frozen=True)
@@ -104,7 +105,7 @@ class Decoding:
             offset * metres,
         )
 
-    def apply(self, stored: np.ndarray, low_cells: LowCells, place: Hashable) -> np.ndarray:
+    def apply(self, stored: np.ndarray, place: Hashable) -> np.ndarray:
         """The values, with NaN for nodata. They are `stored` itself if nothing needs changing."""
         meaning = self.meaning
         if stored.dtype in (bool, np.float16) or not stored.dtype.isnative:
@@ -136,7 +137,7 @@ class Decoding:
                 f"The {meaning.what} {self.name} holds codes above 2^53, which cannot be kept "
                 "exact. Number them from 1, or declare the value as nodata."
             )
-        low_cells.add(place, under if meaning.is_elevation else 0)
+        meaning.low_cells.add(place, under if meaning.is_elevation else 0)
         return values
 
 

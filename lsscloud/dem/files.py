@@ -1,5 +1,6 @@
 """One raster file. Its own header is trusted over anything that a catalog says of it."""
 
+import html
 import os
 import re
 from contextlib import suppress
@@ -14,7 +15,7 @@ from rasterio.enums import ColorInterp, MaskFlags
 from rasterio.errors import RasterioError
 
 from lsscloud.dem.datasets import CellsOnly, Dataset
-from lsscloud.dem.decoding import Decoding, LowCells, Meaning
+from lsscloud.dem.decoding import Decoding, Meaning
 from lsscloud.dem.listings import Entry, choose_name, text_beside
 from lsscloud.dem.projections import crs_of
 from lsscloud.dem.source_rasters import Footprint, SourceRaster, required_crs
@@ -121,7 +122,7 @@ class RasterFile(SourceRaster):
         read = self.dataset.variable, decoding.nodata, decoding.scale, decoding.offset
         return repr((footprint.wkt, footprint.transform, footprint.window, read))
 
-    def read(self, window: Window, low_cells: LowCells) -> np.ndarray:
+    def read(self, window: Window) -> np.ndarray:
         stored, (down, across) = self.footprint.flipped(window), self.footprint.steps
         extent = (stored.top, stored.bottom), (stored.left, stored.right)
 
@@ -134,7 +135,7 @@ class RasterFile(SourceRaster):
             return cells
 
         cells = self.dataset.read(masked)
-        return self.decoding.apply(cells[::down, ::across], low_cells, (self.name, window))
+        return self.decoding.apply(cells[::down, ::across], (self.name, window))
 
 
 def _geokeys(path: str) -> Any:
@@ -202,13 +203,14 @@ def _implied_unit(opened: Any, access: Access) -> str | None:
             return unit
     if opened.driver != "VRT" or opened.scales[0] != 1:
         return None
-    if re.search("<(ScaleRatio|DstMax|LUT|PixelFunction)", str(opened.tags(ns="xml:VRT"))):
+    text = opened.tags(ns="xml:VRT")["xml:VRT"]
+    first = re.search(r'<Source(?:Filename|Dataset) relativeToVRT="(.)"[^>]*>([^<]+)', text)
+    if not first or re.search("<(ScaleRatio|DstMax|LUT|PixelFunction)", text):
         return None
-    for path in [path for path in opened.files if not path.startswith(opened.name)][:1]:
-        with rasterio.open(path) as member:
-            beside = _stated_beside(Entry(path), access) if os.path.exists(path) else {}
-            return member.units[0] or _implied_unit(member, access) or beside.get("unit")
-    return None
+    path = os.path.join(os.path.dirname(opened.name) * int(first[1]), html.unescape(first[2]))
+    with rasterio.open(path) as member:
+        beside = _stated_beside(Entry(path), access) if os.path.exists(path) else {}
+        return member.units[0] or _implied_unit(member, access) or beside.get("unit")
 
 
 def _require_x_last(opened: Any, name: str) -> None:

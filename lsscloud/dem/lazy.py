@@ -60,7 +60,7 @@ class TileReader:
                     return cells[part.within(extent)]
             if (source := self.rasters[index]) is None:
                 return paste(part, held, mosaic.dtype, np.nan)
-            return source.read(relative(part, place), self.low_cells)
+            return source.read(relative(part, place))
 
         def fetch(raster: Placed) -> None:
             part = window.overlap(raster[1])
@@ -124,7 +124,7 @@ def lazy_cells(
         chunks = Chunks.of(mosaic, rasters, list(windows.values()))
         wanted = {tile: chunks.under(window) for tile, window in windows.items()}
         users = Counter(at for each in wanted.values() for at in each)
-        items, stacks = stacked(mosaic, rasters, low_cells, chunks, list(users))
+        items, stacks = stacked(mosaic, rasters, chunks, list(users))
         graph |= stacks
         shared = {}
         for at, count in users.items():

@@ -97,11 +97,11 @@ def open_ground(
         provenance["resampling"] = earlier.get("resampling")
     cells: Any
     if resampler.is_copy and isinstance(getattr(rasters[0], "cells", None), np.ndarray):
-        cells = eager_cells(resampler, rasters, found.low_cells, mask)
+        cells = eager_cells(resampler, rasters, meaning.low_cells, mask)
     else:
         name = f"elevation-{provenance['digest']}"
         tiling = Tiling.of(grid, chunk)
-        cells = lazy_cells(name, resampler, rasters, found.low_cells, tiling, mask, inputs)
+        cells = lazy_cells(name, resampler, rasters, meaning.low_cells, tiling, mask, inputs)
     attrs = {"units": "m", "long_name": "elevation", "provenance": json.dumps(provenance)}
     if area is not None:
         attrs[AREA_ATTRIBUTE] = area.to_json()

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from affine import Affine
 
-from lsscloud.dem.decoding import LowCells, Meaning
+from lsscloud.dem.decoding import Meaning
 from lsscloud.dem.projections import Box, crs_of, horizontal
 from lsscloud.errors import InputError
 from lsscloud.tiling.grid import Window
@@ -100,7 +100,7 @@ class SourceRaster:
         """With the identity of its files, this changes when its cells do."""
         raise NotImplementedError
 
-    def read(self, window: Window, low_cells: LowCells) -> np.ndarray:
+    def read(self, window: Window) -> np.ndarray:
         raise NotImplementedError
 
     @property

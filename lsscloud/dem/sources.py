@@ -14,7 +14,7 @@ import xarray as xr
 from lsscloud.dem import catalogs
 from lsscloud.dem.arrays import choose_variable, source_arrays
 from lsscloud.dem.catalogs import Catalog
-from lsscloud.dem.decoding import LowCells, Meaning
+from lsscloud.dem.decoding import Meaning
 from lsscloud.dem.listings import Entry, is_pattern, tiles_in, unpacked
 from lsscloud.dem.projections import Box
 from lsscloud.dem.source_rasters import SourceRaster
@@ -42,7 +42,6 @@ class Source:
 
     name: str
     meaning: Meaning
-    low_cells: LowCells = field(default_factory=LowCells)
     stac: Stac | None = None
     rasters: dict[Any, SourceRaster] = field(default_factory=dict)
     #: The identity of a Zarr store. That of files depends on which of them are used.
@@ -80,7 +79,7 @@ class Source:
     def open_array(self, array: Any, variable: str | None, version: str | None = None) -> None:
         if isinstance(array, xr.Dataset):
             array = choose_variable(array, self.name, variable)
-        layers = source_arrays(array, self.name, self.meaning, self.low_cells, version)
+        layers = source_arrays(array, self.name, self.meaning, version)
         self.rasters.update(enumerate(layers))
 
     def identify(self, used: list[SourceRaster]) -> Inputs:

@@ -12,7 +12,6 @@ import dask.array as da
 import numpy as np
 
 from lsscloud.dem.chunks import At, Chunks
-from lsscloud.dem.decoding import LowCells
 from lsscloud.dem.mosaics import Mosaic, Placed, relative
 from lsscloud.dem.projections import crs_of
 from lsscloud.dem.source_rasters import SourceRaster
@@ -28,7 +27,6 @@ _FEW_ITEMS = 9
 def stacked(
     mosaic: Mosaic,
     rasters: list[SourceRaster],
-    low_cells: LowCells,
     chunks: Chunks,
     wanted: list[At],
 ) -> tuple[dict[At, dict[Placed, Any]], dict[Any, Any]]:
@@ -53,7 +51,7 @@ def stacked(
     for (top, left), pairs in sheets.items():
         chosen = list(dict.fromkeys(raster for _, raster in pairs))
         edges = chunks.rows[top:][: _SPAN + 1], chunks.columns[left:][: _SPAN + 1]
-        stack = _stack(mosaic, chosen, rasters, low_cells, edges)
+        stack = _stack(mosaic, chosen, rasters, edges)
         own = [(stack.name, chosen.index(raster), 0, i - top, j - left) for (i, j), raster in pairs]
         for (at, raster), key in zip(pairs, own, strict=True):
             keys[at][raster[0], chunks.window(at)] = key
@@ -65,7 +63,6 @@ def _stack(
     mosaic: Mosaic,
     chosen: list[Placed],
     rasters: list[SourceRaster],
-    low_cells: LowCells,
     edges: tuple[list[int], list[int]],
 ) -> da.Array:
     """The `chosen` rasters on (item, band, y, x), in chunks between these rows and columns."""
@@ -76,7 +73,7 @@ def _stack(
     items = []
     for index, place in chosen:
         href = _Href(rasters[index].name)
-        href.source = rasters[index], relative(place, window), low_cells
+        href.source = rasters[index], relative(place, window)
         properties = {
             "datetime": None,  # they are in order already
             "proj:epsg": _code(lattice.wkt),
@@ -112,15 +109,15 @@ def _code(wkt: str) -> int | None:
 class _Href(str):
     """An asset's address without its token, which takes the opened file along to the reader."""
 
-    source: tuple[SourceRaster, Window, LowCells]
+    source: tuple[SourceRaster, Window]
 
 
 class _Reader:
     def __init__(self, *, url: _Href, **ignored: Any) -> None:
-        self.raster, self.place, self.low_cells = url.source
+        self.raster, self.place = url.source
 
     def read(self, asked: Any) -> np.ndarray:
         window = Window(asked.row_off, asked.col_off, asked.height, asked.width)
         part = window.overlap(self.place)
-        cells = self.raster.read(relative(part, self.place), self.low_cells)
+        cells = self.raster.read(relative(part, self.place))
         return cells if part == window else paste(window, [(part, cells)], cells.dtype, np.nan)

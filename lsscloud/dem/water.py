@@ -201,7 +201,7 @@ def _paint(kinds_of: Any, dem: Raster, raster: ScratchRaster, tile: Window, *tab
     heights = read_shrunk(dem, tile)
     kinds = kinds_of(tile, heights, *tables)
     raster.write(tile, kinds)
-    has_floor = all_sea = np.False_
-    if (at_sea := kinds == SEA).any():
-        has_floor, all_sea = _is_sea_floor(heights, kinds).any(), (at_sea | np.isnan(heights)).all()
+    has_sea = (at_sea := kinds == SEA).any()
+    has_floor = has_sea and _is_sea_floor(heights, kinds).any()
+    all_sea = has_sea and (at_sea | np.isnan(heights)).all()
     return {"flags": np.array([kinds.any(), has_floor, all_sea])}

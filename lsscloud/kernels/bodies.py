@@ -52,8 +52,8 @@ def flood_bodies(
             left = right = np.int64(cells[head])
             while head < end and cells[np.uintp(head)] == right:
                 head, right = head + 1, right + 1
-            for cell in (left - 1, right):
-                goes_on |= labels[cell] == BEYOND and values[cell] == value
+            for beside in (left - 1, right):
+                goes_on |= labels[beside] == BEYOND and values[beside] == value
             for step in (-width, width):
                 for cell in range(left - 1 + step, right + 1 + step):
                     if labels[np.uintp(cell)] <= 0 and values[np.uintp(cell)] == value:

@@ -212,9 +212,9 @@ def test_workers_fetch_each_byte_once_however_the_tiles_fall_to_them(web):
     _, paths = four_tiles(web.folder, span=0.4, blocksize=512, overviews="NONE")
     write_collection(web.folder, list(map(stac_item, paths)))
     with Client(n_workers=3, threads_per_worker=1, host="127.0.0.1", dashboard_address=None):
-        flow = route_flow(f"{web.url}/collection.json", chunk=300).compute()
+        flow = route_flow(f"{web.url}/collection.json", chunk=300, water="none").compute()
     assert web.bytes_sent() < 1.05 * sum(path.stat().st_size for path in paths)
-    assert flow.equals(route_flow(paths))
+    assert flow.equals(route_flow(paths, water="none"))
 
 
 def test_a_source_too_wide_to_keep_a_row_of_is_fetched_little_more_than_once(web):
