@@ -150,6 +150,7 @@ def train(
             "inventory": {"source": source_name(inventory), **landslides.counts},
         }
         points = np.column_stack([grid.x[landslides.columns], grid.y[landslides.rows]])
+        del landslides  # a million shapes take a third of a gigabyte
         slope = sample.select(["slope"]).values[0]
         model = build(method, sample.select(used), recipe, ground, points, sources, slope)
     model = replace(model, layers=tuple(filter(None, map(remember, declarations(layers)))))

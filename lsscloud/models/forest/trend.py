@@ -59,9 +59,13 @@ class Trend:
     def fit(cls, sample: Sample, refits: int, rng: np.random.Generator) -> Self:
         """With `refits` more, to Bayesian bootstraps of the landslides."""
         unfitted, failed = cls._shaped(sample), sample.failed
-        levels = np.array([unfitted._levels(*each) for each in enumerate(sample.values)], float)
-        terms = np.stack([levels, levels**2], axis=1).reshape(-1, failed.size)
-        centres = terms[:, ~failed].mean(axis=1)
+        # The intercept, the pretrained model, then each variable's level and its square.
+        design = np.ones((2 + 2 * len(sample.names), failed.size))
+        terms = design[2:]
+        for variable, values in enumerate(sample.values):
+            terms[2 * variable] = unfitted._levels(variable, values)
+            terms[2 * variable + 1] = terms[2 * variable] ** 2
+        centres = terms.mean(axis=1, where=~failed)
         terms -= centres[:, None]
         expected, penalties = np.array(
             [_expectation(sample, name) for name in sample.names]
@@ -71,9 +75,9 @@ class Trend:
             pretrained = np.zeros(len(terms))
             if sample.prior is not None:
                 pretrained[is_terrain] = _projection(
-                    terms[is_terrain][:, ~failed], sample.prior[~failed]
+                    terms[np.ix_(is_terrain, ~failed)], sample.prior[~failed]
                 )
-            design = np.vstack([np.ones(failed.size), pretrained @ terms, terms])
+            design[1] = pretrained @ terms
             penalties = penalties.ravel() + _PENALTY_A_LANDSLIDE * sample.landslides
             start, penalties = np.r_[0, 1, expected.ravel()], np.r_[1e-6, _SCALE_PENALTY, penalties]
             fits = []
