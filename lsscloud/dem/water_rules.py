@@ -90,9 +90,9 @@ def classify(found: Survey, has_sea_floor: bool) -> tuple[np.ndarray, np.ndarray
     is_sea = (
         is_tidal & is_open & (level >= 0) & ((level == 0) | (5 * counts[FALLING] < counts[SHORE]))
     )
-    # A sea at low tide lies at no whole number of metres. It reaches 0 only if its sheets differ.
+    # A sea at low tide is seldom at whole metres, or beside one at 0, unless its sheets differ.
     tides = np.unique(level[is_tidal & (level < 0) & (level % 1 != 0)])
-    if tides.size <= (level[is_sea] == 0).any():
+    if tides.size <= (level[is_sea] == 0).any() and not _has_tidal_sheets(found.grid.crs):
         is_tidal &= level >= 0  # the others are polders
 
     # A lowland is sea if it is mostly level. Its foreshore goes with it, but nothing far lower.
@@ -113,6 +113,11 @@ def classify(found: Survey, has_sea_floor: bool) -> tuple[np.ndarray, np.ndarray
         _refuse_sea_floor(found, is_lake)
     is_sea |= is_lake & is_tidal
     return np.where(is_sea, SEA, is_lake * LAKE).astype(np.uint8), floor
+
+
+def _has_tidal_sheets(crs: pyproj.CRS) -> bool:
+    """Ordnance Survey gives each sheet's sea its own low tide, which may be exactly -1 or -2 m."""
+    return crs.datum is not None and "Great Britain" in crs.datum.name
 
 
 def _looks_like_lake(found: Survey) -> np.ndarray:

@@ -74,6 +74,12 @@ def test_level_ground_is_land(z):
     assert not found(z)[0].any()
 
 
+def test_a_british_sheet_has_its_sea_at_a_low_tide_of_whole_metres():
+    z = np.maximum(-2, 3.0 * (COLUMNS - 60) - 2)
+    kinds, _ = found(z, epsg=27700, west=130_000, north=830_000)
+    np.testing.assert_array_equal(kinds, SEA * (z == -2))
+
+
 def test_level_polders_are_land_with_no_sea_in_sight():
     assert not found(np.maximum(-2, 3.0 * (COLUMNS - 60) - 2))[0].any()
     assert not found(np.round(-2 + ROUGH / 20 + np.maximum(COLUMNS - 60, 0)))[0].any()
