@@ -15,7 +15,7 @@ from lsscloud.tiling.grid import Grid
 
 #: A cell's code is its rank, plus these. Ranks run from nothing through covers to the worst class.
 STRIPES, DOTS = np.uint8(64), np.uint8(128)
-#: Chebyshev nodes along each axis. Between them, degrees are good to a centimetre over 1,000 km.
+#: Chebyshev nodes along each axis.
 _NODES = 9
 _WIDEST_MARGIN_M = 300_000
 _STRETCH = np.interp(np.arange(256), (255 * legend.DARKEST_SHADE, 255), (0, 255)).astype(np.uint8)
@@ -79,12 +79,19 @@ def relief(elevation: np.ndarray, grid: Grid) -> np.ndarray:
 def _nodes(grid: Grid) -> dict[str, Any]:
     """Longitudes and latitudes on a lattice around the map, for the page to interpolate."""
     west, south, east, north = grid.bounds
-    margin = min(max(east - west, north - south), _WIDEST_MARGIN_M)
+    anywhere = pyproj.Transformer.from_crs(grid.crs, 4326, always_xy=True)
+    anywhere.transform((west + east) / 2, (south + north) / 2)
+    # PROJ changes its datum shift at a country's edge, and a polynomial cannot follow a step.
+    central, wide = anywhere.get_last_used_operation(), max(east - west, north - south)
     along = (1 - np.cos(np.linspace(0, np.pi, _NODES))) / 2
-    x, y = (
-        np.round(low - margin + along * (high - low + 2 * margin), 2)
-        for low, high in ((west, east), (south, north))
-    )
-    to_degrees = pyproj.Transformer.from_crs(grid.crs, 4326, always_xy=True)
-    degrees = np.nan_to_num(to_degrees.transform(*np.meshgrid(x, y)), posinf=0)
-    return {"x": x.tolist(), "y": y.tolist(), "degrees": np.dstack(degrees).round(9).tolist()}
+    # The margin is for the frame's labels. A shift from a grid file may not reach so far.
+    for margin, to_degrees in ((min(wide, _WIDEST_MARGIN_M), central), (0, anywhere)):
+        x, y = (
+            np.round(low - margin + along * (high - low + 2 * margin), 2)
+            for low, high in ((west, east), (south, north))
+        )
+        degrees = np.dstack(to_degrees.transform(*np.meshgrid(x, y)))
+        if np.isfinite(degrees).all():
+            break
+    degrees = np.nan_to_num(degrees, posinf=0).round(9)
+    return {"x": x.tolist(), "y": y.tolist(), "degrees": degrees.tolist()}

@@ -33,7 +33,8 @@ function aboutPlace(place, found, map) {
     tag("p.of", capital(map.label) + scoreInWords(score)),
     where,
     found.square && tag("p.approximate",
-      `Approximate: the highest class in the outlined ${squareSide(run.factors[0])} square. “lsscloud view” gives the very cell and its score.`),
+      `Approximate: the highest class in the outlined ${squareSide(run.factors[0])} square. Parts of it may be lower, `
+      + "or not assessed. “lsscloud view” gives the very cell and its score."),
     ...trustIn(map, code, doubts),
     otherMaps(map, ({ name }) => found.maps[name]),
   ];

@@ -1,6 +1,6 @@
 // Between metres on the grid and degrees, by polynomials through a lattice of exact nodes. They
 // interpolate directions from the Earth's centre, which are smooth at the poles and at 180°.
-import { extent, isWithin, run } from "./run.js";
+import { extent, run } from "./run.js";
 
 const { nodes } = run;
 const RADIAN = Math.PI / 180;
@@ -20,7 +20,7 @@ export function toDegrees({ x, y }) {
 export function fromDegrees({ longitude, latitude }) {
   const wanted = directionOf(longitude, latitude);
   let x = (extent.west + extent.east) / 2, y = (extent.south + extent.north) / 2;
-  for (let step = 0; step < STEPS && isWithin({ x, y }, charted); step++) {
+  for (let step = 0; step < STEPS; step++) {
     const here = directionAt(x, y);
     const [miss, east, north] = [wanted, directionAt(x + 1, y), directionAt(x, y + 1)]
       .map((other) => other.map((part, axis) => part - here[axis]));

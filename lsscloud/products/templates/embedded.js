@@ -2,7 +2,7 @@
 import { boxOf, keyOf, run, shapeAt } from "./run.js";
 
 const UNKNOWN_SCORE = 255;
-const IN_FULL = "“lsscloud view” has them, at full resolution.";
+const IN_FULL = "“lsscloud view” and “lsscloud explain” have them.";
 
 export class EmbeddedSource {
   #factor = run.factors[0];

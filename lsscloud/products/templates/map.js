@@ -1,24 +1,24 @@
 // The map on the screen. Leaflet moves it, in the run's own metres, and painting.js fills its tiles.
 import { factorFor, paintView } from "./painting.js";
-import { extent, grid } from "./run.js";
+import { extent, grid, run } from "./run.js";
 
 const TILE = 256;
-/** Pixels to a cell: at the most, and after going to a place. */
-const LARGEST_CELL = 48, CLOSE_CELL = 4;
+/** Pixels to the finest square: at the most, and after going to a place. */
+const LARGEST_SQUARE = 64, CLOSE_SQUARE = 4;
 
 export class ScreenMap {
   #map;
   #tiles;
   #wholeScale;
 
-  /** `on` has the handlers `pick(place, event)`, `move(view)`, `load()` and `error(error)`. */
+  /** `on` has the handlers `pick(place, event)`, `move(view)` and `error(error)`. */
   constructor(element, shown, on) {
-    const { west, east, south, north } = extent, bounds = L.latLngBounds([south, west], [north, east]);
+    const { west, east, south, north } = extent, bounds = boundsOf(extent);
     // Zoom 0 fits the whole area and zooms are whole, so that the browser never resamples a tile.
     const fit = 0.98 * Math.min((element.clientWidth || TILE) / (east - west), (element.clientHeight || TILE) / (north - south));
     this.#wholeScale = 1 / fit;
     const transformation = new L.Transformation(fit, -fit * west, -fit, fit * north);
-    const zooms = { minZoom: -1, maxZoom: Math.max(this.#zoomFor(LARGEST_CELL), 1) };
+    const zooms = { minZoom: -1, maxZoom: Math.max(this.#zoomFor(LARGEST_SQUARE), 1) };
     const map = this.#map = L.map(element, {
       ...zooms,
       crs: L.extend({}, L.CRS.Simple, { transformation }),
@@ -30,7 +30,7 @@ export class ScreenMap {
       zoomAnimation: false,
       fadeAnimation: false,
     });
-    this.#tiles = L.gridLayer({ ...zooms, bounds, tileSize: TILE }).on("load", on.load);
+    this.#tiles = L.gridLayer({ ...zooms, bounds, tileSize: TILE });
     this.#tiles.createTile = ({ x, y, z }, done) => {
       const canvas = document.createElement("canvas"), view = this.#viewAt(L.point(x, y).multiplyBy(TILE), L.point(TILE, TILE), z);
       paintView(canvas, view, shown, Math.min(Math.max(devicePixelRatio, 1), 2))
@@ -75,25 +75,27 @@ export class ScreenMap {
   }
 
   showAll() {
-    this.showBox(extent, 0);
+    this.#map.fitBounds(boundsOf(extent), { animate: false });
   }
 
-  showBox({ west, east, south, north }, margin = 0.5) {
-    const bounds = L.latLngBounds([south, west], [north, east]).pad(margin);
-    this.#map.fitBounds(bounds, { maxZoom: Math.max(this.#zoomFor(2 * CLOSE_CELL), 0), animate: false });
+  showBox(box) {
+    this.#map.fitBounds(boundsOf(box).pad(0.5), { maxZoom: Math.max(this.#zoomFor(2 * CLOSE_SQUARE), 0), animate: false });
   }
 
-  /** Go to a place, close enough to tell squares of `factor` cells apart. */
-  showPlace({ x, y }, factor) {
-    this.#map.setView([y, x], Math.max(this.#zoomFor(CLOSE_CELL / factor), this.#map.getZoom()), { animate: false });
+  showPlace({ x, y }) {
+    this.#map.setView([y, x], Math.max(this.#zoomFor(CLOSE_SQUARE), this.#map.getZoom()), { animate: false });
   }
 
-  #zoomFor(pixelsPerCell) {
-    return Math.round(Math.log2(pixelsPerCell * this.#wholeScale / grid.dx));
+  #zoomFor(pixelsPerSquare) {
+    return Math.round(Math.log2(pixelsPerSquare * this.#wholeScale / (grid.dx * run.factors[0])));
   }
 
   #viewAt(corner, size, zoom) {
     const metresPerPixel = this.#wholeScale / 2 ** zoom, { lng: west, lat: north } = this.#map.unproject(corner, zoom);
     return { west, north, width: size.x, height: size.y, metresPerPixel, factor: factorFor(metresPerPixel) };
   }
+}
+
+function boundsOf({ west, east, south, north }) {
+  return L.latLngBounds([south, west], [north, east]);
 }

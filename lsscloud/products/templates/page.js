@@ -36,7 +36,7 @@ function showView(view) {
   drawFrame(byId("frame"), view, chosen());
   const squares = view.factor * grid.dx < view.metresPerPixel ? "pixel" : `${squareSide(view.factor)} square`;
   const isCoarse = view.factor > 1 || squares === "pixel";
-  const remedy = view.factor === run.factors[0] && view.factor > 1 ? "“lsscloud view” shows single cells." : "Zoom in for single cells.";
+  const remedy = run.factors[0] > 1 ? "“lsscloud view” shows single cells." : "Zoom in for single cells.";
   byId("coarseness").textContent = isCoarse
     ? `Each ${squares} shows the highest class in it, so the map looks redder than its table. ${remedy}`
     : `Every ${squareSide(1)} cell is shown.`;
@@ -69,23 +69,29 @@ async function lookUp({ place, id, remark, problem }, onUnit = () => {}) {
   }
 }
 
+/** Keep the answer in view: beside the map, or on a phone over the half of the screen without `y`. */
+function placeCard(y) {
+  const card = byId("card");
+  card.classList.toggle("above", y > innerHeight / 2);
+  card.style.setProperty("--scrolled", `${Math.max(-byId("find").getBoundingClientRect().bottom, 0)}px`);
+  card.scrollTop = 0;
+}
+
 function search(text) {
   const { place, unit: id, remark, problem } = understand(text);
-  if (place) screenMap.showPlace(place, run.factors[0]);
+  if (place) screenMap.showPlace(place);
   if (!problem) byId("stage").scrollIntoView({ block: "nearest" });
-  // On a phone the answer lies over the page, so it takes the half that the map leaves free.
   const { top, bottom } = byId("stage").getBoundingClientRect();
-  byId("card").classList.toggle("above", !problem && top + bottom > innerHeight);
+  placeCard(problem ? 0 : (top + bottom) / 2);
   lookUp({ place, id, remark, problem }, (unit) => place || screenMap.showBox(boxOfUnit(unit)));
 }
 
 readControls();
 const screenMap = new ScreenMap(byId("map"), shown, {
   move: showView,
-  load: () => { document.body.dataset.loads = Number(document.body.dataset.loads ?? 0) + 1; },
   error: (error) => { byId("failure").textContent = `Crossed squares could not be read. ${error.message}`; },
   pick(place, click) {
-    byId("card").classList.toggle("above", click?.clientY > innerHeight / 2);
+    placeCard(click?.clientY);
     lookUp(isWithin(place) ? { place } : { problem: "That place is off the map." });
   },
 });

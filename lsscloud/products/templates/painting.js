@@ -2,7 +2,9 @@
 import { grid, run } from "./run.js";
 
 const { stripes: STRIPES, dots: DOTS } = run.bits;
-const PALETTE = run.keys.map(({ colour }) => colour && channelsOf(colour)), INK = channelsOf(run.style.ink);
+const PALETTE = run.keys.map(({ colour }) => colour && channelsOf(colour));
+/** What hatches each colour: the ink, or white where the ink would not show. */
+const INKS = PALETTE.map((rgb) => channelsOf(rgb && Math.max(...rgb) < 128 ? "#fff" : run.style.ink));
 /** The least size of a square on the screen, in pixels, at which its scale is used. */
 const SMALLEST_SQUARE = 0.7;
 
@@ -73,7 +75,7 @@ function fillPixels({ data, width }, cells, rows, columns, hasClasses, density) 
       const light = isLand ? (above * (1 - row.weight) + below * row.weight) / 255 : 1;
       const isInked = (marks & STRIPES && (pixel + row.pixel) % period < thick)
         || (marks & DOTS && pixel % period < thick && row.pixel % period < thick);
-      const isBare = isLand && !hasClasses, colour = isInked && hasClasses ? INK : PALETTE[rank];
+      const isBare = isLand && !hasClasses, colour = isInked && hasClasses ? INKS[rank] : PALETTE[rank];
       const shade = run.style.darkest + (1 - run.style.darkest) * light, out = 4 * (row.pixel * width + pixel);
       for (let channel = 0; channel < 3; channel++) data[out + channel] = isBare ? 90 + 160 * light : colour[channel] * shade;
       data[out + 3] = 255;
