@@ -126,9 +126,12 @@ def test_the_variables_page_makes_the_papers_43_predictors(nepal):
     assert len([*Path("predictors.zarr").glob("*/c/0/0")]) == 43
 
 
-def test_the_models_page_trains_and_maps_and_its_samples_can_be_studied(nepal):
+def test_the_models_page_makes_a_run_to_evaluate_and_samples_to_study(nepal):
     follow(examples("docs/models.md"))
     assert list(lsscloud.open_run("run").class_breaks) == ["forest", "pretrained"]
+    lsscloud.open_run("run").cube.class_forest.rio.to_raster("official-classes.tif")
+    follow(examples("docs/evaluation.md"))
+    assert Path("tested.html").exists()
     language, command = examples("docs/study.md")[0]
     follow([(language, f"{command.strip()} --trees 5 --folds 2")])
     assert Path("study/importance.png").exists()
