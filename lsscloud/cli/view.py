@@ -1,9 +1,12 @@
 """``lsscloud view``."""
 
+import signal
 from contextlib import suppress
 from typing import Annotated
 
 from cyclopts import Parameter
+
+from lsscloud.tiling.memory import return_freed_memory
 
 
 def command(
@@ -30,8 +33,10 @@ def command(
     proxy
         The address under which a notebook server passes on the port, with {port} in it.
     """
+    return_freed_memory()  # before Arrow is imported
     from lsscloud.workflow.viewing import view
 
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # there is nothing to resume
     with view(run, model=model or (), port=port, browser=browser, proxy=proxy) as viewer:
         print(f"{viewer}\nPress Ctrl+C to stop.", flush=True)
         with suppress(KeyboardInterrupt):

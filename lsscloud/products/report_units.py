@@ -17,10 +17,10 @@ UNKNOWN = 255
 _MOST_REASONS = 4
 
 
-def columns_needed(item: Mapping[str, Any]) -> list[str]:
-    """The columns that `unit_fields` reads, of those that the run's table has."""
+def columns_needed(item: Mapping[str, Any], *more: str) -> list[str]:
+    """The columns that `unit_fields` reads and any `more`, of those that the run's table has."""
     contents = Contents.of(item)
-    wanted = {"slope_unit", "area_m2", "mean_slope", "bbox"}
+    wanted = {"slope_unit", "area_m2", "mean_slope", "bbox", *more}
     wanted |= {layer.name for layer in contents.with_role("caution")}
     for name, scored in contents.maps.items():
         wanted |= {scored.scores, scored.classes, scored.applicability or ""}

@@ -2,7 +2,8 @@
 
 import threading
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from cachetools import LRUCache, cached
@@ -10,44 +11,35 @@ from cachetools import LRUCache, cached
 from lsscloud.kernels.shrinking import FACTOR
 from lsscloud.products.report_map import cell_codes, relief
 from lsscloud.publish.contents import Contents, ScoredMap
-from lsscloud.publish.cube import StoredRaster, open_cube
+from lsscloud.publish.cube import StoredRaster, damaged
 from lsscloud.publish.overview import read_overview
 from lsscloud.storage.fetching import concurrently
+from lsscloud.storage.folders import Folder
 from lsscloud.tiling.grid import Grid, Window
-from lsscloud.tiling.rasters import Raster, paste
+from lsscloud.tiling.rasters import Raster
 
 #: Cells along a side of what the page asks for at once.
 BLOCK = 512
 _SMALL_ENOUGH = 256
-_CACHE_BYTES = 96 * 2**20
+_CACHE_BYTES = 24 * 2**20
 
 
-@cached(LRUCache(_CACHE_BYTES, lambda piece: piece[1].nbytes), condition=threading.Condition())
-def _chunk(stored: StoredRaster, top: int, left: int) -> tuple[Window, np.ndarray]:
-    return stored.pieces(Window(top, left, 1, 1))[0]
+class _Remembering(Folder):
+    """A folder whose latest chunks stay in memory as they are stored, which is compressed."""
+
+    def read_many(self, names: list[str]) -> list[bytes | None]:
+        return concurrently(self._read_once, names)
+
+    @cached(LRUCache(_CACHE_BYTES, len), condition=threading.Condition())
+    def _read_once(self, name: str) -> bytes:
+        return self.read(name) or b""
 
 
-@dataclass(frozen=True)
-class _Remembered:
-    """A `Raster` whose latest chunks stay in memory."""
-
-    stored: StoredRaster
-
-    def read(self, window: Window) -> np.ndarray:
-        stored, (height, width) = self.stored, self.stored.chunks
-        inside = window.overlap(Window(0, 0, *stored.shape))
-        corners = [
-            (top, left)
-            for top in range(inside.top // height * height, inside.bottom, height)
-            for left in range(inside.left // width * width, inside.right, width)
-            if inside.size
-        ]
-        pieces = concurrently(lambda corner: _chunk(stored, *corner), corners)
-        return paste(window, pieces, stored.dtype, stored.fill)
-
-
-def _remembered(rasters: Mapping[str, Raster]) -> dict[str, Raster]:
-    return {k: _Remembered(v) if isinstance(v, StoredRaster) else v for k, v in rasters.items()}
+def _moved(rasters: Mapping[str, Raster], folder: Folder, **layout: Any) -> dict[str, Raster]:
+    return {
+        name: replace(one, folder=folder, **layout) if isinstance(one, StoredRaster) else one
+        for name, one in rasters.items()
+    }
 
 
 class Cells:
@@ -61,7 +53,7 @@ class Cells:
         grid: Grid,
         rasters: Mapping[str, Raster],
     ) -> None:
-        self.contents, self.grid, self.rasters = contents, grid, _remembered(rasters)
+        self.contents, self.grid, self.rasters = contents, grid, _moved(rasters, _Remembering(url))
         self._urls = {int(level): f"{url}/{level}" for level in levels}
         self._level = cached({}, condition=threading.Condition())(self._open_level)
         #: How many cells a side each scale puts in one square.
@@ -95,4 +87,11 @@ class Cells:
         return dict(zip(names, found, strict=True))
 
     def _open_level(self, factor: int) -> dict[str, Raster]:
-        return _remembered(open_cube(self._urls[factor])[1])
+        """A level's layers differ from the cube's only in these, which one request gives."""
+        folder = _Remembering(self._urls[factor])
+        try:
+            array = folder.read_json("elevation/zarr.json") or {}
+            shape, chunks = array["shape"], array["chunk_grid"]["configuration"]["chunk_shape"]
+        except (KeyError, TypeError):
+            raise damaged(f"The overview {folder.url}") from None
+        return _moved(self.rasters, folder, shape=tuple(shape), chunks=tuple(chunks))

@@ -14,7 +14,9 @@ from lsscloud.products.report_units import columns_needed, unit_fields
 from lsscloud.publish.layout import UNITS
 from lsscloud.storage.folders import Folder, failing_to
 
-_GROUPS_KEPT = 4
+_GROUPS_KEPT = 2
+#: Most row groups are smaller, and so take one request.
+_READ_AHEAD_BYTES = 2**22
 
 
 class Units:
@@ -39,13 +41,14 @@ class Units:
 
     @cached_property
     def _file(self) -> pq.ParquetFile:
-        # fsspec would read megabytes ahead. Arrow knows the ranges that it needs, and joins them.
-        file = self._folder.fs.open(f"{self._folder.path}/{UNITS}", cache_type="none")
-        return pq.ParquetFile(file, pre_buffer=True, page_checksum_verification=True)
+        file = self._folder.fs.open(f"{self._folder.path}/{UNITS}", block_size=_READ_AHEAD_BYTES)
+        return pq.ParquetFile(file, pre_buffer=False, page_checksum_verification=True)
 
     def _last_id(self, group: int) -> int:
         column = self._file.schema.names.index("slope_unit")
         return self._file.metadata.row_group(group).column(column).statistics.max
 
     def _read_group(self, group: int) -> pa.Table:
-        return self._file.read_row_group(group, [*columns_needed(self._item), "geometry"])
+        # In the file's order, and in one thread, so that all come from what was read ahead.
+        columns = columns_needed(self._item, "geometry")
+        return self._file.read_row_group(group, columns, use_threads=False)

@@ -3,11 +3,10 @@
 import os
 import sys
 import threading
+import time
 import webbrowser
 from functools import cached_property
 from typing import Any
-
-from cachetools import TTLCache, cached
 
 from lsscloud.errors import SourceChanged
 from lsscloud.products.places import Explanation, explain_cell
@@ -78,8 +77,7 @@ class _Answers:
         self._run, self._maps = run, dict(enumerate(run.contents.maps.values()))
         self._cells = Cells(f"{run.url}/{CUBE}", levels, run.contents, run.grid, run.rasters)
         self._units, self._explaining = Units(run.url, run.item), threading.Lock()
-        once = cached(TTLCache(1, _TRUSTED_S), condition=threading.Condition())
-        self._require_unchanged = once(self._check)
+        self._checked = time.monotonic()
         if model_files:  # a wrong file is refused now
             self._models = run.open_models(model_files)
 
@@ -124,7 +122,10 @@ class _Answers:
     def _models(self) -> dict[str, Any]:
         return self._run.open_models()
 
-    def _check(self) -> None:
+    def _require_unchanged(self) -> None:
+        if time.monotonic() - self._checked < _TRUSTED_S:
+            return
         item = Folder(self._run.url).read_json(ITEM) or {}
         if item.get("id") != self._run.item["id"]:
             raise SourceChanged("The run has been replaced or removed. Start the viewer again.")
+        self._checked = time.monotonic()

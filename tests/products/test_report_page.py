@@ -324,6 +324,14 @@ def test_the_keyboard_alone_picks_a_place_under_a_crosshair(opening, cube):
 
 @pytest.mark.skipif(not shutil.which("pdftoppm"), reason="needs poppler-utils")
 def test_on_a4_the_map_has_its_stated_scale_and_nothing_is_lost(report, tmp_path):
+    # Firefox prints as soon as the event's handlers return.
+    is_painted_at_once = """() => {
+        dispatchEvent(new Event("beforeprint"));
+        return paper.querySelector("canvas").getContext("2d").getImageData(9, 9, 1, 1).data[3] > 0;
+    }"""
+    assert report.page.evaluate(is_painted_at_once)
+    report.page.reload()
+    report.wait()
     # The bar gets a colour that nothing else has, to measure it by.
     report.page.add_style_tag(content="#paper .bar { fill: #00f } #paper .neatline { outline: 0 }")
     report.page.pdf(path=tmp_path / "a4.pdf", format="A4")

@@ -105,7 +105,8 @@ def test_it_serves_nothing_but_the_run_and_only_on_loopback(run):
         get(viewer.url)
 
 
-def test_a_run_that_is_replaced_is_not_mixed_with_the_old_one(run, tmp_path):
+def test_a_run_that_is_replaced_is_not_mixed_with_the_old_one(run, tmp_path, monkeypatch):
+    monkeypatch.setattr("lsscloud.workflow.viewing._TRUSTED_S", 0)
     shutil.copytree(run.url, tmp_path / "run")
     with lsscloud.view(tmp_path / "run", browser=False) as viewer:
         (tmp_path / "run" / "item.json").write_text(json.dumps(run.item | {"id": "another"}))

@@ -48,6 +48,7 @@ export class EmbeddedSource {
   }
 
   async unit(id) {
+    if (id === undefined) return null;
     const ids = await this.#array("unit-id");
     if (!ids) throw new Error(`This run’s ${run.unitCount.toLocaleString("en")} slope units do not fit in one file. ${IN_FULL}`);
     const row = ids.indexOf(id), unit = { row };
@@ -59,8 +60,8 @@ export class EmbeddedSource {
   }
 
   /** The reasons for a model's score, which this file has for each unit’s highest-scoring cell. */
-  async reasons(map, cell, unit) {
-    const sentences = run.reasons[map.name], indices = await this.#array(`reasons-${map.name}`);
+  async reasons(map, cell, findingUnit) {
+    const unit = await findingUnit, sentences = run.reasons[map.name], indices = await this.#array(`reasons-${map.name}`);
     if (!sentences) return map.hasCurves ? { note: `This file holds no reasons for this map. ${IN_FULL}` } : {};
     if (!unit || unit[`highest-${map.name}`] === UNKNOWN_SCORE) return {};
     const each = indices.length / run.unitCount;

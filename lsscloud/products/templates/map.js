@@ -1,5 +1,5 @@
 // The map on the screen. Leaflet moves it, in the run's own metres, and painting.js fills its tiles.
-import { factorFor, paintView } from "./painting.js";
+import { factorFor, painterOf } from "./painting.js";
 import { extent, grid, run } from "./run.js";
 
 const TILE = 256;
@@ -11,7 +11,7 @@ export class ScreenMap {
   #tiles;
   #wholeScale;
 
-  /** `on` has the handlers `pick(place, event)`, `move(view)` and `error(error)`. */
+  /** `on` has the handlers `pick(place, event)`, `move(view)`, `rest()` and `error(error)`. */
   constructor(element, shown, on) {
     const { west, east, south, north } = extent, bounds = boundsOf(extent);
     // Zoom 0 fits the whole area and zooms are whole, so that the browser never resamples a tile.
@@ -33,7 +33,8 @@ export class ScreenMap {
     this.#tiles = L.gridLayer({ ...zooms, bounds, tileSize: TILE });
     this.#tiles.createTile = ({ x, y, z }, done) => {
       const canvas = document.createElement("canvas"), view = this.#viewAt(L.point(x, y).multiplyBy(TILE), L.point(TILE, TILE), z);
-      paintView(canvas, view, shown, Math.min(Math.max(devicePixelRatio, 1), 2))
+      painterOf(view, shown, Math.min(Math.max(devicePixelRatio, 1), 2))
+        .then((paint) => paint(canvas))
         .catch((error) => { canvas.classList.add("unread"); on.error(error); })
         .then(() => done(null, canvas));
       return canvas;
@@ -46,6 +47,7 @@ export class ScreenMap {
       const { lng, lat } = map.getCenter();
       const kept = L.latLng(Math.min(Math.max(lat, south), north), Math.min(Math.max(lng, west), east));
       if (map.project(kept).distanceTo(map.project([lat, lng])) > 2) map.panTo(kept, { animate: false });
+      else on.rest();
     });
     map.on("click", ({ latlng, originalEvent }) => on.pick({ x: latlng.lng, y: latlng.lat }, originalEvent));
     element.addEventListener("keydown", (event) => {

@@ -3,7 +3,7 @@ import { answerFor } from "./answer.js";
 import { EmbeddedSource } from "./embedded.js";
 import { drawFrame } from "./frame.js";
 import { ScreenMap } from "./map.js";
-import { drawForPaper, openSectionsForPrint } from "./printing.js";
+import { openSectionsForPrint, PaperMap } from "./printing.js";
 import { boxOf, cellAt, grid, isWithin, run, squareSide } from "./run.js";
 import { ServedSource } from "./served.js";
 import { understand } from "./typing.js";
@@ -11,7 +11,7 @@ import { understand } from "./typing.js";
 const byId = (id) => document.getElementById(id);
 const source = run.block ? new ServedSource() : new EmbeddedSource();
 const knownLandslides = await source.landslides();
-const shown = { source };
+const shown = { source }, paperMap = new PaperMap(byId("paper"));
 /** The view on the screen, and the latest question with as much of its answer as has come. */
 let screenView, asked = {};
 
@@ -50,18 +50,20 @@ function showAnswer() {
 }
 
 /** Answer a question step by step, until a newer one is asked. */
-async function lookUp({ place, id, remark, problem }, onUnit = () => {}) {
+async function lookUp({ place, id, remark, problem }) {
   const question = asked = { place, id, remark, problem }, cell = place && cellAt(place), { map } = shown;
   const learn = (facts) => Object.assign(question, facts) === asked && (showAnswer(), true);
   byId("answer").setAttribute("aria-busy", true);
   try {
-    if (!learn({ found: place && await source.place(cell) })) return;
-    const wanted = question.found?.ground ? undefined : id ?? (question.found?.unit || undefined);
-    const unit = wanted === undefined ? null : await source.unit(wanted);
-    if (id !== undefined && !unit) throw new Error(`This run has no slope unit ${id}.`);
-    if (!learn({ unit })) return;
-    if (unit) onUnit(unit);
-    if (map.isModel && (unit || (place && !question.found.ground))) learn({ reasons: await source.reasons(map, cell, unit) });
+    const found = place && await source.place(cell);
+    if (!learn({ found }) || found?.ground || (!found && id === undefined)) return;
+    const finding = source.unit(id ?? found.unit).then((unit) => {
+      if (!unit && !found) throw new Error(`This run has no slope unit ${id}.`);
+      if (learn({ unit }) && !found) screenMap.showBox(boxOfUnit(unit));
+      return unit;
+    });
+    const [, reasons] = await Promise.all([finding, map.isModel ? source.reasons(map, cell, finding) : {}]);
+    learn({ reasons });
   } catch (error) {
     learn({ problem: error.message });
   } finally {
@@ -83,12 +85,13 @@ function search(text) {
   if (!problem) byId("stage").scrollIntoView({ block: "nearest" });
   const { top, bottom } = byId("stage").getBoundingClientRect();
   placeCard(problem ? 0 : (top + bottom) / 2);
-  lookUp({ place, id, remark, problem }, (unit) => place || screenMap.showBox(boxOfUnit(unit)));
+  lookUp({ place, id, remark, problem });
 }
 
 readControls();
 const screenMap = new ScreenMap(byId("map"), shown, {
   move: showView,
+  rest: () => screenView && paperMap.prepare(screenView, shown),
   error: (error) => { byId("failure").textContent = `Crossed squares could not be read. ${error.message}`; },
   pick(place, click) {
     placeCard(click?.clientY);
@@ -99,6 +102,7 @@ const screenMap = new ScreenMap(byId("map"), shown, {
 byId("choices").addEventListener("change", () => {
   readControls();
   screenMap.repaint();
+  paperMap.prepare(screenView, shown);
   if (asked.found || asked.unit) lookUp({ place: asked.place, id: asked.id });
 });
 byId("find").addEventListener("submit", (event) => {
@@ -110,5 +114,5 @@ byId("close").onclick = () => lookUp({});
 byId("zoom-in").onclick = () => screenMap.zoomBy(1);
 byId("zoom-out").onclick = () => screenMap.zoomBy(-1);
 byId("zoom-all").onclick = () => screenMap.showAll();
-addEventListener("beforeprint", () => drawForPaper(byId("paper"), screenView, shown, chosen()));
+addEventListener("beforeprint", () => paperMap.draw(chosen()));
 openSectionsForPrint();

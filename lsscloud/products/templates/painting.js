@@ -15,24 +15,26 @@ export function factorFor(metresPerPixel) {
 }
 
 /**
- * Paint a view: `west` and `north` in metres, `width` and `height` in CSS pixels, `metresPerPixel`
- * and `factor`. `shown` has the `source`, the `map`, `hasClasses` and the `landslides` to draw.
+ * Fetch the cells of a view, and return a function that paints them on a canvas at once.
+ *
+ * A view has `west` and `north` in metres, `width` and `height` in CSS pixels, `metresPerPixel` and
+ * `factor`. `shown` has the `source`, the `map`, `hasClasses` and the `landslides` to draw.
  */
-export async function paintView(canvas, view, shown, density) {
-  canvas.width = Math.round(view.width * density);
-  canvas.height = Math.round(view.height * density);
-  const pen = canvas.getContext("2d");
-  const across = view.width * view.metresPerPixel / canvas.width, down = view.height * view.metresPerPixel / canvas.height;
-  const columns = spansOf(canvas.width, (view.west - grid.west) / grid.dx, across / grid.dx, view.factor, grid.width);
-  const rows = spansOf(canvas.height, (grid.north - view.north) / grid.dy, down / grid.dy, view.factor, grid.height);
-  if (!columns.length || !rows.length) return;
+export async function painterOf(view, { source, map, hasClasses, landslides }, density) {
+  const size = { width: Math.round(view.width * density), height: Math.round(view.height * density) };
+  const across = view.width * view.metresPerPixel / size.width, down = view.height * view.metresPerPixel / size.height;
+  const columns = spansOf(size.width, (view.west - grid.west) / grid.dx, across / grid.dx, view.factor, grid.width);
+  const rows = spansOf(size.height, (grid.north - view.north) / grid.dy, down / grid.dy, view.factor, grid.height);
+  if (!columns.length || !rows.length) return () => {};
   const [top, height] = reachOf(rows), [left, width] = reachOf(columns);
-  const cells = await shown.source.cells(shown.map, view.factor, { top, left, height, width });
-  const image = pen.createImageData(canvas.width, canvas.height);
-  fillPixels(image, cells, rows, columns, shown.hasClasses, Math.round(density));
-  pen.putImageData(image, 0, 0);
-  pen.scale(density, density);
-  drawLandslides(pen, view, shown.landslides);
+  const cells = await source.cells(map, view.factor, { top, left, height, width });
+  return (canvas) => {
+    const pen = Object.assign(canvas, size).getContext("2d"), image = pen.createImageData(size.width, size.height);
+    fillPixels(image, cells, rows, columns, hasClasses, Math.round(density));
+    pen.putImageData(image, 0, 0);
+    pen.scale(density, density);
+    drawLandslides(pen, view, landslides);
+  };
 }
 
 /** For each pixel on the grid: the squares that it stands for, and the two nearest for shading. */
