@@ -73,7 +73,8 @@ function otherMaps(shown, answerOf) {
 function aboutReasons({ isOfCell, sentences = [], note }) {
   if (!sentences.length && !note) return [];
   const heading = isOfCell || !sentences.length ? "Why" : "Why the unit has that highest score";
-  return [tag("h3", heading), tag("ul.reasons", ...sentences.map((text) => tag("li", text))), note && tag("p.where", note)];
+  const list = tag("ul.reasons", ...sentences.map((text) => tag("li", text)));
+  return [tag("h3", heading), list, tag("p.where", note ?? "Compared with the typical ground of its training.")];
 }
 
 function unitHeading(unit, found) {
