@@ -94,7 +94,7 @@ class _Answers:
     def _block(self, number: int, factor: int, row: int, column: int) -> bytes | None:
         self._require_unchanged()
         scored = self._maps.get(number)
-        return scored and self._cells.block(scored, factor, row, column)
+        return self._cells.block(scored, factor, row, column) if scored else None
 
     def _unit(self, unit: int) -> dict[str, Any] | None:
         self._require_unchanged()
