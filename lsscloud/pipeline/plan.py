@@ -10,7 +10,7 @@ from typing import Any
 import xarray as xr
 
 from lsscloud.dem.elevation import ground
-from lsscloud.dem.opening import open_dem
+from lsscloud.dem.opening import open_ground
 from lsscloud.errors import InputError
 from lsscloud.hydrology.producers import hydrology
 from lsscloud.hydrology.runout.producer import Runout
@@ -64,7 +64,7 @@ class Plan:
         reading, options, ancillary, landslides, computing = split_options(given, *GROUPS)
         models = open_models(options, ancillary)
         runout = Runout.chosen(options, models)
-        dem = _open_dem(source, reading, computing.chunk, models)
+        dem = _open_dem(source, reading, computing.chunk, options.water, models)
         offered = [*models, *runout, *ground(dem, options)]
         offered += [*hydrology(options), *_own_producers(options)]
         schedule = Schedule.of(offered, Grid.of(dem), READS)
@@ -138,15 +138,16 @@ class Plan:
 
 
 def _open_dem(
-    source: Any, reading: DemOptions, chunk: int | None, models: list[Model]
+    source: Any, reading: DemOptions, chunk: int | None, water: Any, models: list[Model]
 ) -> xr.DataArray:
     """The DEM, at the cell size that a model asks for unless the user gave one."""
-    dem = open_dem(source, chunk=chunk, **reading.given())
+    dem = open_ground(source, reading, chunk, water)
     about = json.loads(dem.attrs["provenance"])
     sizes = (model.resolution(Grid.of(dem), about) for model in models)
     if reading.resolution is None and (size := next(filter(None, sizes), None)):
         log.info("Reading the DEM at %.4g m, the cell size of its trained model.", size)
-        return open_dem(source, chunk=chunk, **reading.given() | {"resolution": size})
+        resized = DemOptions.parse(reading.given() | {"resolution": size})
+        return open_ground(source, resized, chunk, water)
     return dem
 
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from lsscloud.dem.opening import open_dem
+from lsscloud.dem.opening import open_ground
 from lsscloud.dem.water import find_waters, was_resampled
 from lsscloud.hydrology.routing import FLOW_LAYERS, route
 from lsscloud.kernels.shores import HALO
@@ -53,7 +53,7 @@ def route_flow(dem: Any, **options: Any) -> xr.Dataset:
     array([100., 200., 300., 400.])
     """
     wet, reading, computing = split_options(options, *OPTIONS)
-    dem = open_dem(dem, chunk=computing.chunk, **reading.given())
+    dem = open_ground(dem, reading, computing.chunk, wet.water)
     with workspace(Grid.of(dem), computing, isinstance(dem.data, np.ndarray)) as work:
         heights = work.ingest("elevation", dem.data, np.nan, rim=HALO)
         waters = find_waters(work, heights, wet.water, was_resampled(dem))

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from lsscloud.dem.areas import asked_area
-from lsscloud.dem.opening import open_dem
+from lsscloud.dem.opening import open_ground
 from lsscloud.dem.water import find_waters, was_resampled
 from lsscloud.errors import InputError
 from lsscloud.hydrology.routing import route
@@ -110,7 +110,7 @@ def train(
     variables = _variables(method, training, terrain, layers)
     if output is not None:
         archive.check_free(os.fspath(output), overwrite)
-    dem = open_dem(dem, chunk=computing.chunk, **reading.given())
+    dem = open_ground(dem, reading, computing.chunk, training.water)
     grid = Grid.of(dem)
     method, names = for_terrain(method, variables, terrain.radii, grid)
     method.check(names, [])
