@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Mapping
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,9 +12,9 @@ from lsscloud.layers.classes import NAMES, NO_LAND
 from lsscloud.models.protocol import Model
 from lsscloud.products import legend
 from lsscloud.publish.contents import Contents, ScoredMap
+from lsscloud.storage.fetching import concurrently
 from lsscloud.tiling.grid import Grid, Window
 from lsscloud.tiling.rasters import Raster
-from lsscloud.tiling.scheduling import in_order
 
 #: By scale, the least contribution that counts as slight, as plain and as strong.
 _STRENGTHS = {"log-odds": (0.03, 0.15, 0.6), "score": (0.01, 0.04, 0.15)}
@@ -82,8 +81,8 @@ def explain_cell(
         for name, layer in contents.layers.items()
         if layer.role or layer.by_unit or name in ("elevation", "slope_unit")
     ]
-    reads = [partial(rasters[name].read, Window(*cell, 1, 1)) for name in names]
-    cells = (found.item() for found in in_order("look-up", reads))
+    found = concurrently(lambda name: rasters[name].read(Window(*cell, 1, 1)), names)
+    cells = (one.item() for one in found)
     values = {name: None if at != at else at for name, at in zip(names, cells, strict=True)}
 
     x, y = grid.transform @ (cell[1] + 0.5, cell[0] + 0.5)
