@@ -14,7 +14,7 @@ _HOMES = {
     "LsscloudError": "errors",
     "Model": "models.protocol",
     "Producer": "layers.protocol",
-    "Product": "layers.protocol",
+    "Result": "layers.protocol",
     "Run": "workflow.runs",
     "Site": "layers.protocol",
     "catalogs": "dem.catalogs",

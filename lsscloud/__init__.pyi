@@ -8,7 +8,7 @@ from lsscloud.dem.catalogs import catalogs as catalogs
 from lsscloud.errors import InputError as InputError, LsscloudError as LsscloudError
 from lsscloud.evaluation.results import Evaluation
 from lsscloud.layers.classes import ClassRule as ClassRule
-from lsscloud.layers.protocol import Key as Key, Layer as Layer, Producer as Producer, Product as Product, Site as Site
+from lsscloud.layers.protocol import Key as Key, Layer as Layer, Producer as Producer, Result as Result, Site as Site
 from lsscloud.models.protocol import Model as Model
 from lsscloud.models.trained.files import open_model as open_model
 from lsscloud.models.trained.model import TrainedModel

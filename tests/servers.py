@@ -259,6 +259,7 @@ HELM_VALUES = Path(__file__).parents[1] / "deploy/gateway-values.yaml"
 @contextmanager
 def serving_gateway(folder, password=None):
     """A Dask Gateway with the settings of the shipped Helm values, in the chart's order."""
+    import dask_gateway  # noqa: F401  Its defaults must be set before a test changes Dask's.
     import yaml
 
     ports, blocks = free_ports(2), yaml.safe_load(HELM_VALUES.read_text())["gateway"]["extraConfig"]

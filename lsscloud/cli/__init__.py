@@ -15,7 +15,7 @@ from pydantic import ValidationError
 from lsscloud import __version__
 from lsscloud.cli.printing import fail, start_logging
 from lsscloud.errors import InputError, LsscloudError
-from lsscloud.options.base import explain
+from lsscloud.options.base import describe_faults
 from lsscloud.tiling.memory import keep_freed_memory
 
 log = logging.getLogger(__name__)
@@ -56,7 +56,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
         invalid = error.__cause__
         fail(
             InputError(
-                explain(invalid, "--") if isinstance(invalid, ValidationError) else str(error)
+                describe_faults(invalid, "--")
+                if isinstance(invalid, ValidationError)
+                else str(error)
             )
         )
     except LsscloudError as error:

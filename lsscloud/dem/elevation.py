@@ -8,7 +8,7 @@ import xarray as xr
 
 from lsscloud.dem.voids import VoidFill
 from lsscloud.dem.water import Water, was_resampled
-from lsscloud.layers.protocol import Producer, Product, Site
+from lsscloud.layers.protocol import Producer, Result, Site
 from lsscloud.options.water import WaterOptions
 from lsscloud.tiling.grid import Grid
 
@@ -30,8 +30,8 @@ class Elevation(Producer):
     def needs(self, grid: Grid) -> Mapping[str, int]:
         return {}
 
-    def produce(self, site: Site) -> Product:
+    def produce(self, site: Site) -> Result:
         # Where there is no sea floor, this raster is also the elevation.
         rim = max(site.wanted["dem"], site.wanted.get("elevation", 0))
         dem = site.work.ingest("elevation", self._cells, np.nan, rim)
-        return Product({"dem": dem}, tiles=site.work.around(dem).tiling.tiles)
+        return Result({"dem": dem}, tiles=site.work.around(dem).tiling.tiles)

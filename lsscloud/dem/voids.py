@@ -12,7 +12,7 @@ from itertools import compress
 import numpy as np
 
 from lsscloud.kernels.roughness import BLOCK, sum_blocks
-from lsscloud.layers.protocol import Key, Layer, Producer, Product, Site
+from lsscloud.layers.protocol import Key, Layer, Producer, Result, Site
 from lsscloud.tiling.grid import Grid, Window
 from lsscloud.tiling.passes import Workspace
 from lsscloud.tiling.rasters import Raster, ScratchRaster
@@ -53,8 +53,8 @@ class VoidFill(Producer):
     def needs(self, grid: Grid) -> Mapping[str, int]:
         return {"elevation": (_REACH + 2) * BLOCK, "water": 0}
 
-    def produce(self, site: Site) -> Product:
-        return Product({self.name: find_voids(site.work, site["elevation"], site["water"])})
+    def produce(self, site: Site) -> Result:
+        return Result({self.name: find_voids(site.work, site["elevation"], site["water"])})
 
 
 def find_voids(work: Workspace, elevation: Raster, water: Raster) -> Raster:

@@ -15,7 +15,7 @@ from lsscloud.dem.water_rules import LAKE, LAND, SEA, SEA_FLOOR_M
 from lsscloud.dem.water_survey import LABELS, survey
 from lsscloud.errors import InputError
 from lsscloud.kernels.shores import HALO, take_shores
-from lsscloud.layers.protocol import Key, Layer, Producer, Product, Site
+from lsscloud.layers.protocol import Key, Layer, Producer, Result, Site
 from lsscloud.options.water import keyword_of
 from lsscloud.tiling.bodies import painted
 from lsscloud.tiling.grid import Grid, Window
@@ -70,12 +70,12 @@ class Water(Producer):
     def needs(self, grid: Grid) -> Mapping[str, int]:
         return {"dem": HALO}
 
-    def produce(self, site: Site) -> Product:
+    def produce(self, site: Site) -> Result:
         work = site.work.around(site["dem"])
         waters = find_waters(work, site["dem"], self.source, self.is_resampled)
         kinds = waters.kinds or site.work.only([]).raster("water", np.uint8, LAND)
         values = {"elevation": waters.elevation, "waters": waters, "water": Derived(_is_wet, kinds)}
-        return Product(values, tiles=waters.tiles)
+        return Result(values, tiles=waters.tiles)
 
 
 def was_resampled(dem: xr.DataArray) -> bool:

@@ -13,8 +13,9 @@ from lsscloud.hydrology.links import trace_links
 from lsscloud.hydrology.routing import FLOW_LAYERS, route
 from lsscloud.hydrology.units import catchments
 from lsscloud.kernels.directions import NO_LAND
-from lsscloud.layers.protocol import Layer, Producer, Product, Site
+from lsscloud.layers.protocol import Layer, Producer, Result, Site
 from lsscloud.options.mapping import MapOptions
+from lsscloud.options.paths import as_word
 from lsscloud.tiling.grid import Grid
 from lsscloud.tiling.rasters import Raster
 
@@ -30,10 +31,6 @@ def hydrology(options: MapOptions) -> list[Producer]:
 def _mapped() -> Any:
     """The readers of the user's own hydrography, which bring geopandas and are slow to load."""
     return import_module("lsscloud.hydrology.mapped")
-
-
-def _keyword(source: Any) -> str | None:
-    return source.lower().replace("_", "-") if isinstance(source, str) else None
 
 
 def _flow_layer(name: str, dtype: str, fill: float = np.nan) -> Layer:
@@ -75,7 +72,7 @@ class Routing(Producer):
     def needs(self, grid: Grid) -> Mapping[str, int]:
         return {"elevation": 1, "waters": 0}
 
-    def produce(self, site: Site) -> Product:
+    def produce(self, site: Site) -> Result:
         flow = route(
             site.work,
             site["elevation"],
@@ -87,7 +84,7 @@ class Routing(Producer):
             least_slope=0 if {"flow", "upslope_slope"} & {*site.wanted} else self.options.min_slope,
         )
         rasters = {name: raster for name, (raster, _) in flow.layers().items()}
-        return Product({"flow": flow, "drainage": flow, "slope": flow.slope, **rasters})
+        return Result({"flow": flow, "drainage": flow, "slope": flow.slope, **rasters})
 
     def _surface(self, site: Site) -> Raster | None:
         if not self.inputs:
@@ -110,7 +107,7 @@ class FilledRouting(Routing):
     def needs(self, grid: Grid) -> Mapping[str, int]:
         return {"elevation": 1}
 
-    def produce(self, site: Site) -> Product:
+    def produce(self, site: Site) -> Result:
         flow = route(
             site.work,
             site["elevation"],
@@ -119,7 +116,7 @@ class FilledRouting(Routing):
             stream_area_m2=self.options.stream_area,
             keep_filled=False,
         )
-        return Product({"filled_flow": flow})
+        return Result({"filled_flow": flow})
 
 
 @dataclass(frozen=True)
@@ -143,13 +140,13 @@ class Streams(Producer):
     def needs(self, grid: Grid) -> Mapping[str, int]:
         return {} if self.inputs else {"drainage": 0}
 
-    def produce(self, site: Site) -> Product:
+    def produce(self, site: Site) -> Result:
         if not self.inputs:
-            return Product({"stream": site["drainage"].stream})
+            return Result({"stream": site["drainage"].stream})
         streams = _mapped().read_streams(
             site.work.whole, self.options.streams, site.wanted["stream"]
         )
-        return Product({"stream": streams})
+        return Result({"stream": streams})
 
 
 @dataclass(frozen=True)
@@ -164,9 +161,9 @@ class StreamLinks(Producer):
     def needs(self, grid: Grid) -> Mapping[str, int]:
         return {"drainage": 0}
 
-    def produce(self, site: Site) -> Product:
+    def produce(self, site: Site) -> Result:
         links = trace_links(site.work, site["drainage"], site["drainage"].stream_cells)
-        return Product({"links": links}, scratch=[links.patches.name])
+        return Result({"links": links}, scratch=[links.patches.name])
 
 
 @dataclass(frozen=True)
@@ -182,23 +179,23 @@ class Units(Producer):
 
     @property
     def inputs(self) -> Sequence[Any]:
-        is_derived = _keyword(self.options.units) in ("catchments", "half-basins")
+        is_derived = as_word(self.options.units) in ("catchments", "half-basins")
         return [] if is_derived else [self.options.units]
 
     def needs(self, grid: Grid) -> Mapping[str, int]:
         if self.inputs:
             return {"waters": 0}
-        by_links = _keyword(self.options.units) == "catchments"
+        by_links = as_word(self.options.units) == "catchments"
         return {"drainage": 0} | ({"links": 0} if by_links else {})
 
-    def produce(self, site: Site) -> Product:
+    def produce(self, site: Site) -> Result:
         if self.inputs:
             units = _mapped().read_units(site.work, site["waters"].land, self.options.units)
         elif "links" in site.needed:
             units = catchments(site.work, site["drainage"], site["links"])
         else:
             units = half_basins(site.work, site["drainage"])
-        return Product({"slope_unit": units.raster, "unit_ids": units.ids})
+        return Result({"slope_unit": units.raster, "unit_ids": units.ids})
 
 
 @dataclass(frozen=True)
@@ -214,15 +211,15 @@ class Domains(Producer):
     @property
     def inputs(self) -> Sequence[Any]:
         first, *others = self.options.domains
-        return self.options.domains if others or _keyword(first) not in ("auto", "none") else []
+        return self.options.domains if others or as_word(first) not in ("auto", "none") else []
 
     def needs(self, grid: Grid) -> Mapping[str, int]:
-        by_basins = not self.inputs and _keyword(self.options.domains[0]) == "auto"
+        by_basins = not self.inputs and as_word(self.options.domains[0]) == "auto"
         return {"links": 0} if by_basins else {}
 
-    def produce(self, site: Site) -> Product:
+    def produce(self, site: Site) -> Result:
         if self.inputs:
-            return Product({"zonings": _mapped().read_domains(site.work, self.options.domains)})
+            return Result({"zonings": _mapped().read_domains(site.work, self.options.domains)})
         by_basins = "links" in site.needed
         zonings = nested_basins(site.work, site["links"]) if by_basins else [WHOLE_AREA]
-        return Product({"zonings": zonings})
+        return Result({"zonings": zonings})

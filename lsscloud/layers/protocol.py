@@ -96,7 +96,7 @@ def _store(raster: ScratchRaster, cells_of: Callable[[Window], np.ndarray], tile
 
 
 @dataclass(frozen=True)
-class Product:
+class Result:
     """What a producer returns."""
 
     #: By name. A layer's value is a `Raster`, which may be read more than once.
@@ -156,7 +156,7 @@ class Producer(ABC):
         return {"elevation": 0}
 
     @abstractmethod
-    def produce(self, site: Site) -> Product:
+    def produce(self, site: Site) -> Result:
         """Run its passes, under names that begin with its own.
 
         A run that resumes calls this again, and finished passes then return at once. So read the

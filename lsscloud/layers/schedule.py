@@ -79,16 +79,16 @@ class Schedule:
         land, is_settled = work, False
         for done, producer in enumerate(self.producers, 1):
             needed = {name: values[name] for name in self.needs[producer.name]}
-            product = producer.produce(Site(land if producer.on_land else work, needed, wanted))
+            result = producer.produce(Site(land if producer.on_land else work, needed, wanted))
             # Values such as links have a part for each tile, so all their readers need one tiling.
             is_settled |= producer.on_land
-            if product.tiles is not None and not is_settled:
-                tiles = [tile for tile in product.tiles if tile in land.tiling]
+            if result.tiles is not None and not is_settled:
+                tiles = [tile for tile in result.tiles if tile in land.tiling]
                 land = land.only(tiles or land.tiling.tiles[:1])
-            facts[producer.name] = product.facts
+            facts[producer.name] = result.facts
             for name in _values_of(producer):
-                values[name] = product.values[name]
-                folders[name] = _rasters_in(values[name]) | set(product.scratch)
+                values[name] = result.values[name]
+                folders[name] = _rasters_in(values[name]) | set(result.scratch)
             live = set(self.kept).union(*(self.needs[p.name] for p in self.producers[done:]))
             before = _union(folders.values())
             values = {name: value for name, value in values.items() if name in live}

@@ -45,7 +45,7 @@ def model_of(
 ) -> Model | None:
     """The model of which a run recorded these `facts`, if it is built in or its file is found."""
     if facts["kind"] in BUILT_IN:
-        return BUILT_IN[facts["kind"]](MapOptions()).restored(facts)
+        return BUILT_IN[facts["kind"]](MapOptions.parse({})).restored(facts)
     from lsscloud.models.trained.producer import Trained
 
     return Trained.found(facts, folders, files) if "digest" in facts else None

@@ -6,7 +6,7 @@ import numpy as np
 
 from lsscloud.dem.slopes import Slope
 from lsscloud.layers.classes import ClassRule
-from lsscloud.layers.protocol import Product, Site
+from lsscloud.layers.protocol import Result, Site
 from lsscloud.models.protocol import Model, score_layer
 from lsscloud.models.reasons import STEEPNESS, Reasons
 from lsscloud.tiling.grid import Grid, Tiling
@@ -33,9 +33,9 @@ class SlopeAlone(Model):
     def needs(self, grid: Grid) -> Mapping[str, int]:
         return {"elevation": 1}
 
-    def produce(self, site: Site) -> Product:
+    def produce(self, site: Site) -> Result:
         degrees = Slope(site["elevation"], site.work.grid)
-        return Product({score_layer(self.name): Derived(_share_of_right_angle, degrees)})
+        return Result({score_layer(self.name): Derived(_share_of_right_angle, degrees)})
 
     def reasons(
         self, elevation: Raster, grid: Grid, rows: np.ndarray, columns: np.ndarray

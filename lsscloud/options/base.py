@@ -53,7 +53,7 @@ class Options(BaseModel):
         return {name: getattr(self, name) for name in sorted(self.model_fields_set)}
 
 
-def explain(error: ValidationError, dashes: str = "") -> str:
+def describe_faults(error: ValidationError, dashes: str = "") -> str:
     """One sentence for each wrong value, naming options as the command line does with `dashes`."""
     sentences = []
     for fault in error.errors():
@@ -76,4 +76,4 @@ def split_options(given: dict[str, Any], *groups: type[Options]) -> tuple[Any, .
             for group in groups
         )
     except ValidationError as error:
-        raise InputError(explain(error)) from None
+        raise InputError(describe_faults(error)) from None

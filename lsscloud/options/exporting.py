@@ -38,7 +38,8 @@ def _denominator(scale: Any) -> int | None:
 
 class ExportOptions(Options):
     model: str | None = None
-    """The map for the zones and the sheet: a model's name, or `runout`. Default: the first."""
+    """The map for the zones and the sheet: a model's name, or `runout`. Default: the model
+    that the run's verdict recommends."""
     zone_area: float = Field(10_000.0, ge=0)
     """The area of the smallest zone, in m²."""
     paper: Annotated[

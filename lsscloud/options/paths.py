@@ -16,6 +16,11 @@ class IsPath:
     is_model: bool = False
 
 
+def as_word(value: Any) -> str | None:
+    """Text in the spelling of `IsPath.words`, to compare with them."""
+    return value.lower().replace("_", "-") if isinstance(value, str) else None
+
+
 def path_options(group: type[BaseModel]) -> dict[str, IsPath]:
     """The options of a group that take paths. Of two marks on one, the outer counts."""
     return {

@@ -5,15 +5,14 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, SkipValidation
 
 from lsscloud.options.base import Options, path_as_text
-from lsscloud.options.paths import IsPath
+from lsscloud.options.paths import IsPath, as_word
 
 KEYWORDS = ("auto", "sea-floor", "none")
 
 
 def keyword_of(value: Any) -> str | None:
     """The word that an option holds in place of a file, if it does."""
-    word = value.lower().replace("_", "-") if isinstance(value, str) else None
-    return word if word in KEYWORDS else None
+    return word if (word := as_word(value)) in KEYWORDS else None
 
 
 class WaterOptions(Options):

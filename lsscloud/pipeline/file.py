@@ -56,8 +56,9 @@ _TABLES: dict[str, tuple[type[Options], ...]] = {
     "cluster": (ComputeOptions, GatewayOptions),
 }
 _REPEATABLE = ("train", "summarize")
-#: A pipeline says these in another way: [inventory] with [evaluate], and the run's own report.
-_WITHHELD = {"map": "inventory", "evaluate": "report"}
+#: A pipeline says these in another way: [inventory] with [evaluate], and the run's own report,
+#: which is published and so never shows landslides.
+_WITHHELD = {("map", "inventory"), ("evaluate", "report"), ("evaluate", "show_landslides")}
 _AREA_NAME = re.compile(r"(?!(models|runs)$)[a-z0-9][a-z0-9_-]{0,79}")
 
 
@@ -171,7 +172,7 @@ def _checked(name: str, table: Any, groups: tuple[type[Options], ...], url: str)
     if not isinstance(table, dict):
         raise InputError(f"{name} must be one table, written [{name}].")
     where = f"[{name}]" if name else "the top level"
-    known = [key for group in groups for key in group.model_fields if key != _WITHHELD.get(name)]
+    known = [key for group in groups for key in group.model_fields if (name, key) not in _WITHHELD]
     for key in table:
         if key not in known:
             raise InputError(f"{where} has no key {key!r}. {_advice(key, name, known)}")
@@ -204,7 +205,7 @@ def _advice(key: str, name: str, known: list[str]) -> str:
     homes = [
         f"[{table}]"
         for table, groups in _TABLES.items()
-        if key != _WITHHELD.get(table) and any(key in group.model_fields for group in groups)
+        if (table, key) not in _WITHHELD and any(key in group.model_fields for group in groups)
     ]
     if key in PublishingOptions.model_fields:
         homes.insert(0, "the top of the file, above the first table")

@@ -39,7 +39,8 @@ class Explanation(dict[str, Any]):
             lines += ["", f"{answer['label'].capitalize()}{chosen}: {answer['class']}{score}"]
             if answer["applicable"] is False:
                 lines.append(f"  {legend.UNFAMILIAR}: do not rely on it here.")
-            lines += [f"  {reason['text']}" for reason in answer.get("reasons", ())]
+            reasons = [f"    {reason['text']}" for reason in answer.get("reasons", ())]
+            lines += ["  Against typical ground where it learned:", *reasons] if reasons else []
             lines += [f"  {answer['note']}"] if "note" in answer else []
         return "\n".join(lines)
 

@@ -150,7 +150,7 @@ def _overlay(ax: Any, overlays: Mapping[str, Any], extent: tuple[float, ...], zo
         parts = shapely.get_parts(shapely.get_parts(shapely.clip_by_rect(shapes, *_grown(extent))))
         dimensions = shapely.get_dimensions(parts)
         lines = [*parts[dimensions == 1], *shapely.get_rings(parts[dimensions == 2])]
-        style = {"color": colour, "linewidth": 0.7 * zoom}
+        style: dict[str, Any] = {"color": colour, "linewidth": 0.7 * zoom}
         ax.add_collection(LineCollection(list(map(shapely.get_coordinates, lines)), **style))
         dot = {"marker": "o", "markersize": 3 * zoom, "markeredgecolor": "w", "mew": 0.4}
         ax.plot(*shapely.get_coordinates(parts[dimensions == 0]).T, ls="", color=colour, **dot)

@@ -8,6 +8,7 @@ from lsscloud.publish.contents import Contents, ScoredMap
 
 #: A cross-validated AUC must lead that of slope alone by this to count as better.
 _LEAST_GAIN = 0.01
+_STEEPNESS = " Rely on steepness: map again with --model slope."
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ def verdict_of(item: Mapping[str, Any]) -> Verdict:
         headline = f"Use the {label}."
     elif best.is_local:
         headline = "No model here is clearly better than slope alone."
-        headline += f" The {label} does best." if best.gain > 0 else " Rely on steepness."
+        headline += f" The {label} does best." if best.gain > 0 else _STEEPNESS
     elif best.gain < 0:
         headline = f"Treat the {label} with caution: slope alone may do better."
     else:
@@ -59,6 +60,12 @@ def verdict_of(item: Mapping[str, Any]) -> Verdict:
         if share >= 0.005:
             what = layer.replace("_", " ")
             sentences.append(f"No score can be trusted on the dotted {share:.0%} ({what}).")
+    for other in contents.maps.values():
+        if (source := other.facts.get("source")) != name and source in contents.models:
+            sentences.append(
+                f"The {other.name} map starts from the {contents.maps[source].label}. To start "
+                f"it from the {label}, map again with --{other.name} {name}."
+            )
     return Verdict(name, headline, sentences)
 
 
@@ -73,7 +80,7 @@ def _evidence(scored: ScoredMap, evaluation: Mapping[str, Any] | None) -> _Evide
     # A few landslides left over from training say less than the folds do.
     if test and is_judged and not (has_folds and trained_here > 4 * test["landslides"]):
         on = f"On {test['landslides']:,} landslides of this area that it had not seen"
-        sentence = _compared(on, test["first_auc"], test["second_auc"])
+        sentence = _compared(on, scored, test["first_auc"], test["second_auc"])
         is_better = test["verdict"] == "better"
         return _Evidence(is_better, test["difference"] > 0, test["difference"], True, sentence)
     if skill and has_folds:
@@ -82,15 +89,15 @@ def _evidence(scored: ScoredMap, evaluation: Mapping[str, Any] | None) -> _Evide
         on = f"Under {skill['validation']} cross-validation on {count:,} landslides of {where}"
         is_local = bool(trained_here) and skill["validation"] == "spatial"
         is_better = is_local and gain >= _LEAST_GAIN and skill["auc_low"] > 0.5
-        sentence = _compared(on, skill["auc"], skill["slope_auc"])
+        sentence = _compared(on, scored, skill["auc"], skill["slope_auc"])
         return _Evidence(is_better, gain > 0 or not is_local, gain, is_local, sentence)
     record = scored.facts.get("record") or "Its skill has not been measured."
     gain = scored.facts.get("gain_elsewhere") or 0.0
     return _Evidence(False, gain >= 0, gain, False, record)
 
 
-def _compared(on: str, auc: float, slope_auc: float) -> str:
+def _compared(on: str, scored: ScoredMap, auc: float, slope_auc: float) -> str:
     return (
-        f"{on}, it ranks a landslide above other ground {auc:.0%} of the time, against "
-        f"{slope_auc:.0%} for slope alone (AUC {auc:.3f} and {slope_auc:.3f})."
+        f"{on}, the {scored.label} ranks a landslide above other ground {auc:.0%} of the time, "
+        f"against {slope_auc:.0%} for slope alone (AUC {auc:.3f} and {slope_auc:.3f})."
     )

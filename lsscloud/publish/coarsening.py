@@ -10,7 +10,7 @@ from lsscloud.tiling.grid import Window
 BY_SEVERITY = np.array([0, 1, 2, 6, 3, 4, 5], np.uint8)
 _NOT_ASSESSED, _MODERATE = np.uint8(6), np.uint8(3)
 #: For each role whose blocks take their worst cell, its values from the best to the worst.
-_VALUES = {
+_VALUES: dict[str, np.ndarray] = {
     "classes": BY_SEVERITY,
     "applicability": np.array([np.nan, 1, 0], np.float32),
     "caution": np.array([0, 1], np.uint8),

@@ -130,7 +130,11 @@ class Output:
                 p for p in owned if not ("/" in p and Path(folder.path, p).parent.is_symlink())
             }
         lease.confirm()
-        folder.write(JOURNAL, json.dumps({self.document: sorted(owned | coming)}).encode())
+        try:
+            folder.write(JOURNAL, json.dumps({self.document: sorted(owned | coming)}).encode())
+        except OSError:
+            folder.remove_if_empty()  # without a journal, no later run would know it for its own
+            raise
         first = owned & {self.document}
         roots = {path for path in owned - first if path.endswith(ZARR_ROOT)}
         for paths in (first, roots, owned - first - roots):

@@ -21,6 +21,7 @@ from lsscloud.kernels.grouping import group_by
 from lsscloud.kernels.outlines import UNIT_SHIFT
 from lsscloud.layers.classes import HIGH, NAMES, NOT_ASSESSED, class_of_units
 from lsscloud.layers.protocol import Layer
+from lsscloud.models.protocol import score_layer
 from lsscloud.publish.cube import damaged
 from lsscloud.publish.polygons import MOST_AT_ONCE, assemble, corners_of
 from lsscloud.storage.folders import Folder, failing_to
@@ -42,6 +43,8 @@ class UnitTable:
     layers: list[Layer]
     #: The name of each scored map, and of its layer of scores.
     scores: dict[str, str]
+    #: Which of `scores` are models', and not those of a map such as runout.
+    is_model: list[bool]
     #: The lowest id in each batch.
     firsts: np.ndarray
 
@@ -60,7 +63,8 @@ class UnitTable:
         spans = ids[np.flatnonzero(np.diff(ids // MOST_AT_ONCE, prepend=-1))]
         summed = [layer for layer in layers if layer.by_unit or layer.role == "score"]
         names = {name: layer.name for name, layer in scores.items()}
-        return cls(work, summed, names, np.union1d(firsts, spans))
+        is_model = [layer == score_layer(name) for name, layer in names.items()]
+        return cls(work, summed, names, is_model, np.union1d(firsts, spans))
 
     def add_tile(
         self,
@@ -158,7 +162,7 @@ class UnitTable:
             "geometry": geometry,
             "area_m2": counts[:, 0] * float(self.work.grid.cell_area_m2),
             "mean_slope": means[:, 0],
-            "assessed_fraction": assessed.min(axis=1),
+            "assessed_fraction": assessed[:, self.is_model].min(axis=1),
             "truncated": truncated,
         }
         for number, layer in enumerate(self.layers, 1):

@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 WORKER_WAIT_S = 600
 POLL_S, _RECONNECTIONS = 0.1, 5
 
-Result = TypeVar("Result")
+Returned = TypeVar("Returned")
 
 
 @contextmanager
@@ -84,7 +84,7 @@ def gateway(address: str, workers: int, options: dict[str, Any]) -> Iterator[Non
         yield
 
 
-def reconnecting(client: Any, job: Callable[[], Result]) -> Result:
+def reconnecting(client: Any, job: Callable[[], Returned]) -> Returned:
     """Call `job`, and again if the connection to the scheduler drops and comes back.
 
     A sound network does not rule that out. With OpenSSL 3.2 or newer, a TLS connection that closes

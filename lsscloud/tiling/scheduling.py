@@ -29,17 +29,17 @@ from lsscloud.tiling import cluster
 from lsscloud.tiling.memory import prepare_worker
 from lsscloud.tiling.progress import stage
 
-Result = TypeVar("Result")
+Returned = TypeVar("Returned")
 
 _MOST_STEPS_A_TASK, _AHEAD = 32, 2
 
 
 def compute(
     name: str,
-    steps: Mapping[int, Callable[..., Result]],
+    steps: Mapping[int, Callable[..., Returned]],
     blocks: da.Array | None,
     advance: Callable[[], None],
-) -> list[Result]:
+) -> list[Returned]:
     """Run each step, with the block of its index if there are `blocks`, and count it done."""
     if not steps:
         return []
@@ -61,7 +61,7 @@ def compute(
     return _compute_on(client, name, graph, tasks, advance)
 
 
-def in_order(name: str, jobs: Sequence[Callable[[], Result]]) -> Iterator[Result]:
+def in_order(name: str, jobs: Sequence[Callable[[], Returned]]) -> Iterator[Returned]:
     """The results of `jobs`, which run in this process a little ahead of whoever uses them."""
     with ThreadPoolExecutor(_AHEAD) as pool, stage(name, len(jobs)) as advance:
         running = deque(pool.submit(job) for job in jobs[:_AHEAD])

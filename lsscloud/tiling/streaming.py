@@ -16,12 +16,12 @@ from lsscloud.tiling.progress import stage
 from lsscloud.tiling.rasters import Raster
 from lsscloud.tiling.scheduling import compute
 
-Result = TypeVar("Result")
+Returned = TypeVar("Returned")
 
 _JOBS_PER_THREAD = 8
 
 
-def stream(name: str, jobs: Iterable[Callable[[], Result]], total: int) -> Iterator[Result]:
+def stream(name: str, jobs: Iterable[Callable[[], Returned]], total: int) -> Iterator[Returned]:
     """Run `total` jobs in parallel, and yield their results in order.
 
     Only one batch of jobs and results exists at a time, so the caller can fold any number.

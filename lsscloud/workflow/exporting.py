@@ -15,6 +15,7 @@ from lsscloud.options.exporting import ExportOptions
 from lsscloud.options.signatures import takes
 from lsscloud.products.exports import class_style, style_of, write_cog, write_geopackage
 from lsscloud.products.sheet import Layout, write_sheet
+from lsscloud.products.verdict import verdict_of
 from lsscloud.products.zones import least_cells, zone_batches
 from lsscloud.publish.contents import ScoredMap
 from lsscloud.publish.layout import ITEM, TERMS
@@ -69,7 +70,8 @@ def export(
         raise DestinationError(
             f"{folder.url} holds a run, which stays as it is. Give another folder."
         )
-    contents, grid, scored = run.contents, run.grid, run.contents.named(chosen.model)
+    contents, grid = run.contents, run.grid
+    scored = contents.named(chosen.model or verdict_of(run.item).model)
     layout, overlays = Layout.of(grid, chosen.paper, chosen.scale), _overlays(run, chosen.overlay)
     overview_of = partial(read_overview, grid, contents.layers.values(), run.rasters)
     zoned = [scored, *(m for m in contents.maps.values() if not m.is_model and m is not scored)]
@@ -104,8 +106,8 @@ def _rasters(run: Run, tiling: Tiling) -> dict[str, Writer]:
     own = {m.scores: {"model_digest": m.facts.get("digest")} for m in contents.maps.values()}
     own |= {m.classes: {"description": key, "breaks": m.breaks} for m in contents.maps.values()}
     for name, layer in contents.layers.items():
-        tags = about | {"description": layer.long_name} | own.get(name, {})
-        raster, tags = run.rasters[name], {k: str(value) for k, value in tags.items() if value}
+        facts = about | {"description": layer.long_name} | own.get(name, {})
+        raster, tags = run.rasters[name], {k: str(value) for k, value in facts.items() if value}
         # Format version 1 declared no types.
         layer = replace(layer, dtype=str(getattr(raster, "dtype", layer.dtype)), fill=raster.fill)
         writers[f"{name}.tif"] = partial(write_cog, layer, raster, tiling, tags)

@@ -9,7 +9,7 @@ from typing import Any
 
 import xarray as xr
 
-from lsscloud.dem.opening import open_dem, require_unchanged
+from lsscloud.dem.opening import open_ground, require_unchanged
 from lsscloud.models.registry import DEFAULT
 from lsscloud.options.computing import ComputeOptions
 from lsscloud.options.inventory import InventoryOptions
@@ -68,14 +68,15 @@ class Steps:
         """By the name of each model's file, the DEM as it was and the options that train it."""
         pipeline, trainings = self.pipeline, {}
         layers = pipeline.table("layers")
+        water = {key: value for key, value in pipeline.table("map").items() if key == "water"}
         for table in self._training_tables:
             kind = learner(table)
-            options = self.reading | table | pipeline.table("inventory", "source")
+            options = self.reading | water | table | pipeline.table("inventory", "source")
             options |= layers if kind.takes_any_variable else {}
             reading = {
                 key: value for key, value in options.items() if key in DemOptions.model_fields
             }
-            dem = open_dem(self.source, **reading)
+            dem = open_ground(self.source, DemOptions.parse(reading), None, options.get("water"))
             content = self._landslides.digest, self._layers.digest
             name = f"{kind.kind}-{digest(dem.provenance, recorded(options), content)}.model"
             trainings[name] = dem, options

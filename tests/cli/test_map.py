@@ -123,5 +123,5 @@ def test_real_dems_map_with_every_cell_in_a_valid_unit(data, tmp_path, dem):
     main(["map", str(data / dem), str(tmp_path / "out")])
     run = lsscloud.open_run(tmp_path / "out")
     assert run.units.is_valid.all()
-    land_m2 = int(run.cube.elevation.count()) * run.grid.cell_area_m2
+    land_m2 = int(run.cube.elevation.where(run.cube.water != 1).count()) * run.grid.cell_area_m2
     assert run.units.area.sum() == pytest.approx(land_m2)

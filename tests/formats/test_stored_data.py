@@ -31,14 +31,17 @@ def test_an_old_run_opens_whole(stored):
     assert all(map(Path.exists, map(Path, lsscloud.export(run, stored / "gis"))))
 
 
-@pytest.mark.parametrize("follows_surface", [False, True])
-def test_an_old_pipeline_with_old_models_gives_the_old_scores(stored, monkeypatch, follows_surface):
+@pytest.mark.parametrize("routes_as_then", [True, False])
+def test_an_old_pipeline_with_old_models_gives_the_old_scores(stored, monkeypatch, routes_as_then):
     """Version 1 routed closed basins over their fill, as its trained models still are."""
+    is_first = lsscloud.open_run(stored / "run").item["properties"]["lsscloud:format_version"] == 1
+    follows_surface = is_first != routes_as_then
     monkeypatch.setattr("lsscloud.hydrology.routing.FOLLOW_SURFACE", follows_surface)
     (area,) = lsscloud.run_pipeline(stored / "pipeline.toml")["areas"]
     new, old = lsscloud.open_run(area["run"]).cube, lsscloud.open_run(stored / "run").cube
     trained = [name for name in old if name.endswith(("forest", "logistic", "relief"))]
+    trained = [name for name in trained if not name.startswith("class_")]
     assert len(old) > 10
     assert len(trained) == 9
-    for name in trained if follows_surface else old:
+    for name in old if routes_as_then else trained:
         np.testing.assert_allclose(new[name], old[name], atol=1e-6, err_msg=name)

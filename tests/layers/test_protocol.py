@@ -11,7 +11,7 @@ import shapely
 
 import lsscloud
 from lsscloud.layers.classes import ClassRule
-from lsscloud.layers.protocol import Key, Layer, Producer, Product
+from lsscloud.layers.protocol import Key, Layer, Producer, Result
 from lsscloud.layers.schedule import Schedule
 from lsscloud.models.protocol import Model
 from lsscloud.tiling.grid import Tiling
@@ -38,7 +38,7 @@ class Snow(Producer):
 
     def produce(self, site):
         elevation = site["elevation"]
-        return Product({"snow_depth": site.stored("snow", lambda t: 100 * elevation.read(t))})
+        return Result({"snow_depth": site.stored("snow", lambda t: 100 * elevation.read(t))})
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ class Thaw(Model):
 
     def produce(self, site):
         scores = Derived(lambda depth: (depth / self.deepest).clip(0, 1), site["snow_depth"])
-        return Product({f"susceptibility_{self.name}": scores}, {"deepest": self.deepest})
+        return Result({f"susceptibility_{self.name}": scores}, {"deepest": self.deepest})
 
 
 @pytest.fixture(scope="module")
@@ -160,12 +160,12 @@ class Step(Producer):
 
     def produce(self, site):
         if self.is_lazy:
-            return Product({self.name: Derived(np.negative, site[self.reads[0]])})
+            return Result({self.name: Derived(np.negative, site[self.reads[0]])})
 
         def cells(tile):
             return sum((site[name].read(tile) for name in self.reads), np.ones(tile.shape, "f4"))
 
-        return Product({self.name: site.stored(self.name, cells)})
+        return Result({self.name: site.stored(self.name, cells)})
 
 
 def test_scratch_lives_as_long_as_anything_can_read_it():

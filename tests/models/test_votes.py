@@ -50,7 +50,7 @@ def test_counts_carry_past_255_trees():
 
 def test_votes_are_the_same_on_a_processor_without_wide_vectors(tmp_path):
     script = (
-        "from tests.models.test_ballot import assert_votes_like_scikit_learn as check;"
+        "from tests.models.test_votes import assert_votes_like_scikit_learn as check;"
         "check(1, 500, 3, 8, 2, 10**6, 1000)"
     )
     plain = {

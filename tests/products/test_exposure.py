@@ -14,7 +14,7 @@ from shapely.ops import substring
 
 import lsscloud
 from lsscloud.cli import main
-from lsscloud.layers.protocol import Layer, Producer, Product
+from lsscloud.layers.protocol import Layer, Producer, Result
 from lsscloud.products.sections import cut_lines
 from lsscloud.tiling.rasters import ArrayRaster
 from tests.runs import DEM, GRID, MAPPED, landslides, layer, made_up_run, points
@@ -119,7 +119,7 @@ class Pond(Producer):
 
     def produce(self, site):
         cells = (np.indices(GRID.shape)[1] < 40).astype("uint8")
-        return Product({"pond": ArrayRaster(cells, 0)})
+        return Result({"pond": ArrayRaster(cells, 0)})
 
 
 def test_water_is_neither_exposed_nor_unknown():

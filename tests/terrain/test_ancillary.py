@@ -54,7 +54,7 @@ ROCKS = frame(
         (r"C:\gis\r.shp#kind", {"name": "r", "source": r"C:\gis\r.shp", "column": "kind"}),
         (
             "https://host/r.fgb?sig=secret#kind",
-            {"name": "r", "source": "https://host/r.fgb", "column": "kind"},
+            {"name": "r", "source": "https://host/r.fgb?sig=secret", "column": "kind"},
         ),
         (
             {"A": "year=2020/r.zip#kind"},
@@ -68,7 +68,8 @@ ROCKS = frame(
 )
 def test_a_layer_is_declared_as_text_or_as_a_mapping(given, expected):
     (layer,) = declarations(AncillaryOptions(distance_to=given))
-    assert layer.provenance() == {"role": "distance_to"} | expected
+    assert "secret" not in str(layer.provenance())
+    assert layer.provenance() | {"source": layer.source} == {"role": "distance_to"} | expected
 
 
 def test_the_forest_papers_43_predictors_take_a_few_lines(tmp_path):

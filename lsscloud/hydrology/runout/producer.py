@@ -9,7 +9,7 @@ from lsscloud.hydrology.runout.exposure import CLASSES, Exposure
 from lsscloud.hydrology.runout.hillsides import Hillsides, lattice_for
 from lsscloud.hydrology.runout.mobility import Mobility
 from lsscloud.hydrology.runout.tracing import halo
-from lsscloud.layers.protocol import Layer, Producer, Product, Site
+from lsscloud.layers.protocol import Layer, Producer, Result, Site
 from lsscloud.options.runout import RunoutOptions
 from lsscloud.tiling.grid import Grid
 
@@ -82,7 +82,7 @@ class Runout(Producer):
             read_outlines(outlines, grid)
         return {"elevation": 0 if lattice_for(grid) else halo(grid), "water": 0, self.scores: 0}
 
-    def produce(self, site: Site) -> Product:
+    def produce(self, site: Site) -> Result:
         work, scores, averaged = site.work, site[self.scores], "runout-averaged"
         hillsides = Hillsides.of(work.tiling, site["elevation"], scores, site["water"])
         if lattice := lattice_for(work.grid):
@@ -96,4 +96,4 @@ class Runout(Producer):
         Exposure(hillsides, scores, mobility).write(work, out)
         work.discard(averaged)
         facts = {"source": self.source, "parameters": asdict(mobility), "fitted_to": fitted_to}
-        return Product({RUNOUT.name: out}, facts)
+        return Result({RUNOUT.name: out}, facts)

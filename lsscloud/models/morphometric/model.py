@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from lsscloud.layers.classes import ClassRule
-from lsscloud.layers.protocol import Product, Site
+from lsscloud.layers.protocol import Result, Site
 from lsscloud.models.morphometric.ranking import HILLSLOPES, Ranking, buffer_halo
 from lsscloud.models.protocol import Model, score_layer
 from lsscloud.options.mapping import MapOptions
@@ -41,7 +41,7 @@ class Morphometric(Model):
         halo = buffer_halo(grid, self.options.stream_buffer)
         return {"drainage": 0, "stream": halo, "zonings": 0}
 
-    def produce(self, site: Site) -> Product:
+    def produce(self, site: Site) -> Result:
         work, flow = site.work, site["drainage"]
         ranking, facts = Ranking.fit(work, flow, site["stream"], site["zonings"], self.options)
         if not facts["hillslope_cells"]:
@@ -53,4 +53,4 @@ class Morphometric(Model):
         scores = site.stored(score_layer(self.name), ranking.read)
         work.discard(HILLSLOPES)
         stream_area_m2 = flow.stream_cells * work.grid.cell_area_m2
-        return Product({scores.name: scores}, {"stream_area_m2": stream_area_m2, **facts})
+        return Result({scores.name: scores}, {"stream_area_m2": stream_area_m2, **facts})

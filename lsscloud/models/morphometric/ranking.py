@@ -81,8 +81,9 @@ class Ranking:
         found = work.each_tile("select-hillslopes", model._select)
         distribution.fit(found, model._hillslopes)
         areas = np.bincount(gather(found, "domains"), gather(found, "land"), counts.sum())
+        has_land = areas.any()
         areas[outside] = 0
-        if not areas.any():
+        if has_land and not areas.any():
             raise InputError(
                 "No domain polygon covers any of the DEM's land. Check the CRS and the place of "
                 "the --domains layer, or leave the option out."

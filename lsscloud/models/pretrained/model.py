@@ -10,7 +10,7 @@ import numpy as np
 
 from lsscloud.kernels.exponentials import logistic
 from lsscloud.layers.classes import ClassRule
-from lsscloud.layers.protocol import Product, Site
+from lsscloud.layers.protocol import Result, Site
 from lsscloud.models.pretrained.coefficients import Coefficients, is_too_coarse
 from lsscloud.models.pretrained.variables import Terrain
 from lsscloud.models.protocol import Model, score_layer
@@ -56,7 +56,7 @@ class Pretrained(Model):
     def needs(self, grid: Grid) -> Mapping[str, int]:
         return {"elevation": Terrain.halo(grid)}
 
-    def produce(self, site: Site) -> Product:
+    def produce(self, site: Site) -> Result:
         work, names = site.work, (score_layer(self.name), f"applicability_{self.name}")
         averaged = f"{self.name}-averaged"
         terrain = Terrain(site["elevation"], work.grid).stored(work, averaged)
@@ -71,7 +71,7 @@ class Pretrained(Model):
         work.each_tile(f"{self.name}-score", task)
         work.discard(averaged)
         facts = {"coefficients": self.settings}
-        return Product(dict(zip(names, (scores, familiar), strict=True)), facts)
+        return Result(dict(zip(names, (scores, familiar), strict=True)), facts)
 
     def reasons(
         self, elevation: Raster, grid: Grid, rows: np.ndarray, columns: np.ndarray

@@ -11,7 +11,7 @@ import numpy as np
 from lsscloud.errors import InputError, public_name
 from lsscloud.hydrology.routing import stream_threshold
 from lsscloud.layers.classes import ClassRule
-from lsscloud.layers.protocol import Layer, Product, Site
+from lsscloud.layers.protocol import Layer, Result, Site
 from lsscloud.models.protocol import Model
 from lsscloud.models.reasons import Curve, Reasons
 from lsscloud.models.trained import scoring
@@ -124,7 +124,7 @@ class Trained(Model):
                 f"of another kind or size. Leave out --units, and {remedy}."
             )
 
-    def produce(self, site: Site) -> Product:
+    def produce(self, site: Site) -> Result:
         self.model.note_mapped()
         flow = site.needed.get("flow", site.needed.get("filled_flow"))
         predictors = scoring.predictors_of(
@@ -134,7 +134,7 @@ class Trained(Model):
         units = site.needed.get("slope_unit")
         scoring.score(self.model, site.work, predictors, units, list(out.values()))
         file = self.model.location and public_name(self.model.location)
-        return Product(out, self.model.provenance() | {"file": file, "layers": self._layers_used})
+        return Result(out, self.model.provenance() | {"file": file, "layers": self._layers_used})
 
     def reasons(
         self, elevation: Raster, grid: Grid, rows: np.ndarray, columns: np.ndarray
