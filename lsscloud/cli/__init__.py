@@ -16,7 +16,7 @@ from lsscloud import __version__
 from lsscloud.cli.printing import fail, start_logging
 from lsscloud.errors import InputError, LsscloudError
 from lsscloud.options.base import describe_faults
-from lsscloud.tiling.memory import keep_freed_memory
+from lsscloud.tiling.memory import keep_freed_memory, share_freed_memory
 
 log = logging.getLogger(__name__)
 
@@ -73,6 +73,7 @@ def script() -> None:
     # take a fifth of a small run.
     gc.set_threshold(100_000, 20, 20)
     keep_freed_memory()
+    share_freed_memory()
     signal.signal(signal.SIGTERM, _stop)
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:  # a background job has none
         signal.signal(signal.SIGINT, _stop)

@@ -1,16 +1,12 @@
 """``lsscloud view``."""
 
-import ctypes
-import os
-import platform
 import signal
 from contextlib import suppress
 from typing import Annotated
 
 from cyclopts import Parameter
 
-#: A parameter of mallopt(3).
-_MMAP_THRESHOLD = -3
+from lsscloud.tiling.memory import return_freed_memory
 
 
 def command(
@@ -37,7 +33,7 @@ def command(
     proxy
         The address under which a notebook server passes on the port, with {port} in it.
     """
-    _return_freed_memory()  # before Arrow is imported
+    return_freed_memory()  # before Arrow is imported
     from lsscloud.workflow.viewing import view
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # there is nothing to resume
@@ -45,10 +41,3 @@ def command(
         print(f"{viewer}\nPress Ctrl+C to stop.", flush=True)
         with suppress(KeyboardInterrupt):
             viewer.wait()
-
-
-def _return_freed_memory() -> None:
-    """Each of the server's many threads would otherwise keep the chunks that it has freed."""
-    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
-    if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).mallopt(_MMAP_THRESHOLD, 2**18)

@@ -8,7 +8,7 @@ from contextlib import suppress
 from functools import cache
 
 #: Parameters of mallopt(3).
-_TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3
+_TRIM_THRESHOLD, _MMAP_THRESHOLD, _ARENA_MAX = -1, -3, -8
 _DASKS_DEFAULT = "65536"
 
 
@@ -20,10 +20,21 @@ def keep_freed_memory() -> None:
     Faulting the pages in again doubles the time of a pass. Any other value is the user's, and
     stays. Only the command line and workers call this: a user's own process is left alone.
     """
-    is_set_by_dask = os.environ.get("MALLOC_TRIM_THRESHOLD_") == _DASKS_DEFAULT
-    if is_set_by_dask and platform.libc_ver()[0] == "glibc":
-        for setting, size in ((_MMAP_THRESHOLD, 2**25), (_TRIM_THRESHOLD, 2**27)):
-            ctypes.CDLL(None).mallopt(setting, size)
+    if os.environ.get("MALLOC_TRIM_THRESHOLD_") == _DASKS_DEFAULT:
+        _set(_MMAP_THRESHOLD, 2**25)
+        _set(_TRIM_THRESHOLD, 2**27)
+
+
+def share_freed_memory() -> None:
+    """Let each thread reuse what another has freed, which saves a fifth of a map's memory."""
+    if "MALLOC_ARENA_MAX" not in os.environ:
+        _set(_ARENA_MAX, 1)
+
+
+def return_freed_memory() -> None:
+    """For a server, whose many threads would otherwise keep the chunks that they have freed."""
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+    _set(_MMAP_THRESHOLD, 2**18)
 
 
 def prepare_worker() -> None:
@@ -32,3 +43,8 @@ def prepare_worker() -> None:
         with suppress(ValueError):
             if distributed.get_worker().nanny:
                 keep_freed_memory()
+
+
+def _set(parameter: int, value: int) -> None:
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).mallopt(parameter, value)

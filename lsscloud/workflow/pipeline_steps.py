@@ -68,10 +68,9 @@ class Steps:
         """By the name of each model's file, the DEM as it was and the options that train it."""
         pipeline, trainings = self.pipeline, {}
         layers = pipeline.table("layers")
-        water = {key: value for key, value in pipeline.table("map").items() if key == "water"}
         for table in self._training_tables:
             kind = learner(table)
-            options = self.reading | water | table | pipeline.table("inventory", "source")
+            options = self.reading | table | pipeline.table("inventory", "source")
             options |= layers if kind.takes_any_variable else {}
             reading = {
                 key: value for key, value in options.items() if key in DemOptions.model_fields
