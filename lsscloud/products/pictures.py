@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 from PIL import Image, ImageChops, ImageColor
 
+from lsscloud.layers.classes import NAMES
 from lsscloud.products import legend
 from lsscloud.publish.contents import Contents, ScoredMap
 from lsscloud.tiling.grid import Grid
@@ -51,13 +52,15 @@ def paint(
     def fitted(cells: np.ndarray) -> np.ndarray:
         return np.asarray(Image.fromarray(cells).resize(size, Image.Resampling.NEAREST))
 
-    codes, inked = fitted(codes), np.uint8(len(colours))
+    codes, inks = fitted(codes), [legend.INK, "#ffffff"]
+    # Ink would not show on the darkest class.
+    inked = np.uint8(len(colours)) + (codes == NAMES.index("very high") + 1)
     marks = [("dots", layers[layer.name] == 1) for layer in contents.with_role("caution")]
     marks += [("stripes", layers[scored.applicability] == 0)] if scored.applicability else []
     for name, marked in ((name, marked) for name, marked in marks if marked.any()):
         codes = np.where(fitted(marked) & pattern(name, codes.shape, period), inked, codes)
     picture = Image.fromarray(codes)
-    palette = [ImageColor.getcolor(colour, "RGBA") for colour in (*colours, legend.INK)]
+    palette = [ImageColor.getcolor(colour, "RGBA") for colour in (*colours, *inks)]
     picture.putpalette(np.array(palette, np.uint8).tobytes(), "RGBA")
     light = Image.fromarray(np.where(no_land, np.uint8(255), shade))
     light = light.resize(size, Image.Resampling.BILINEAR).convert("RGBA")

@@ -4,8 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import ImageColor
 
+import lsscloud
 from lsscloud.products import legend
-from lsscloud.products.pictures import north_angle
+from lsscloud.products.pictures import north_angle, paint
 from lsscloud.publish.contents import class_layer
 from lsscloud.publish.overview import Overview, decimate
 from lsscloud.tiling.grid import Grid, Tiling
@@ -47,6 +48,19 @@ def test_a_coarse_cell_takes_the_worst_class_of_its_block(seed, step, chunk):
     for (row, column), code in np.ndenumerate(coarse):
         block = classes[row * step : (row + 1) * step, column * step : (column + 1) * step]
         assert code == max(block.ravel(), key=[0, 1, 2, 6, 3, 4, 5].index)
+
+
+@pytest.mark.parametrize("code", range(1, 7))
+def test_hatching_stands_out_from_every_class(code, demo_contents):
+    layers = {name: np.zeros((24, 24), "u1") for name in demo_contents.layers}
+    layers[demo_contents.leading.classes] += code
+    picture = paint(demo_contents, demo_contents.leading, layers, np.full((24, 24), 255, "u1"))
+    assert np.ptp(np.asarray(picture.convert("L"))) > 50
+
+
+@pytest.fixture(scope="module")
+def demo_contents():
+    return lsscloud.demo(model="pretrained", runout="none").contents
 
 
 def test_true_north_leans_toward_the_central_meridian():

@@ -34,7 +34,7 @@ class Pretrained(Model):
         "learned from 14 public inventories. It knows nothing of geology, rain or land use."
     )
     record = (
-        "On 14 inventories, each left out of its fit, its mean AUC was 0.664, against 0.646 for "
+        "On 14 inventories, each left out of its fit, its mean AUC was 0.664, against 0.645 for "
         "slope alone. It gained most on fine cells, and was near chance after a great earthquake."
     )
     gain_elsewhere = 0.018
