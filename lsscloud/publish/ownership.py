@@ -132,7 +132,7 @@ class Output:
         lease.confirm()
         try:
             folder.write(JOURNAL, json.dumps({self.document: sorted(owned | coming)}).encode())
-        except OSError:
+        except DestinationError:
             folder.remove_if_empty()  # without a journal, no later run would know it for its own
             raise
         first = owned & {self.document}

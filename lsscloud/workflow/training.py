@@ -95,7 +95,7 @@ def train(
 
     >>> import geopandas as gpd, lsscloud, rioxarray, xarray as xr
     >>> along = 10.0 * np.arange(100)
-    >>> heights = 40 * np.outer(np.sin(along / 70), np.sin(along / 90))
+    >>> heights = 500 + 40 * np.outer(np.sin(along / 70), np.sin(along / 90))
     >>> dem = xr.DataArray(heights, {"y": 5e6 - along, "x": 5e5 + along}).rio.write_crs(32633)
     >>> steep = lsscloud.terrain_variables(dem, "slope").to_dataframe().query("slope > 27")[::10]
     >>> y, x = zip(*steep.index)

@@ -55,7 +55,7 @@ def test_styles_name_every_class(folder):
     ]
     rules = list(ElementTree.parse(folder / "slope_units.qml").iter("rule"))
     assert (rules[4].get("filter"), rules[4].get("label")) == (
-        '"class_morphometric" = 5',
+        '"class_forest" = 5',
         "Very high",
     )
     steps = ElementTree.parse(folder / "susceptibility_forest.qml").iter("item")

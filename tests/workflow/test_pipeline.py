@@ -152,8 +152,9 @@ def test_features_that_change_during_a_run_stop_it(declare, tmp_path, monkeypatc
     (sites := tmp_path / "sites.csv").write_text("longitude,latitude\n15.005,45.148\n")
 
     def changing(*arguments, summarize=lsscloud.summarize, **options):
-        summarize(*arguments, **options)
+        summary = summarize(*arguments, **options)
         sites.write_text("longitude,latitude\n15.006,45.148\n")
+        return summary
 
     monkeypatch.setattr(lsscloud, "summarize", changing)
     table = '[map]\nmodel = "slope"\n[[summarize]]\nname = "a"\nfeatures = "sites.csv"'
