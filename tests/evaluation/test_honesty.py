@@ -50,6 +50,14 @@ def test_training_landslides_come_from_the_model_file(tmp_path, monkeypatch):
         evaluate(run, model=other)
 
 
+def test_a_model_in_memory_is_still_known_once_a_file_of_it_is_gone(tmp_path):
+    run = make_map(DEM, model=forest())
+    forest().save(tmp_path / "a.model")
+    make_map(DEM, model=tmp_path / "a.model")
+    (tmp_path / "a.model").unlink()
+    assert evaluate(run)["models"]["forest"]["training_landslides"] == 60
+
+
 def test_a_run_of_format_1_needs_no_model_file(tmp_path):
     shutil.unpack_archive(Path(__file__).parents[1] / "formats" / "version-1.zip", tmp_path)
     for file in tmp_path.glob("*.model"):

@@ -157,7 +157,10 @@ class TrainedModel:
         """Let `evaluate` find its training landslides, for as long as this process lasts."""
         path = self.location and os.path.abspath(self.location)
         is_saved = path and os.path.isfile(path)
-        training_landslides.mapped[self.digest] = path if is_saved else replace(self, samples=None)
+        mapped = training_landslides.mapped
+        # A file may be moved, so it never takes the place of the model itself.
+        if not isinstance(mapped.get(self.digest), TrainedModel):
+            mapped[self.digest] = path if is_saved else replace(self, samples=None)
 
     def provenance(self) -> dict[str, Any]:
         """What a run publishes of the model, as JSON: no landslide's position, and no folder."""
