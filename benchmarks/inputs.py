@@ -43,7 +43,7 @@ def written(name: str, elevation: np.ndarray, cell: float = 50.0) -> Path:
 def mountains(height: int, width: int) -> Path:
     """Balakot at 10 m, mirrored to this size, as one uncompressed GeoTIFF in strips of a row."""
     with rasterio.open(DATA / "pakistan-balakot" / "dem.tif") as source:
-        shape = [round(size * source.res[0] / 10) for size in source.shape]
+        shape = tuple(round(size * source.res[0] / 10) for size in source.shape)
         cells = source.read(1, out_shape=shape, resampling=Resampling.cubic, out_dtype="float32")
     rows, columns = (
         np.pad(np.arange(have), (0, want - have), "symmetric")
