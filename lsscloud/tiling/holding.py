@@ -16,6 +16,8 @@ from lsscloud.tiling.scratch import Record, Scratch
 #: A smaller grid has nothing to gain, and a larger one takes too long to risk.
 CELLS = range(2**22, 2**26)
 ROOM_BYTES, SECONDS = 600 * 2**20, 30.0
+#: A DEM in more files than this needs the memory for them.
+_MOST_FILES = 2000
 #: The folder whose one record says that the store holds only a part of what was in memory.
 _STORING = "storing"
 
@@ -81,11 +83,12 @@ class HeldScratch:
 
 
 @contextmanager
-def held(stored: Scratch, grid: Grid) -> Iterator[Scratch]:
+def held(stored: Scratch, grid: Grid, file_count: int = 1) -> Iterator[Scratch]:
     """The scratch for a run on `grid`. If the run fails, what it has done is stored."""
     if stored.keys(_STORING):
         raise ScratchError("An earlier run was killed while it stored its scratch. Run again.")
-    if grid.window.size not in CELLS or not cluster.shares_memory() or stored.keys(DONE):
+    has_room = grid.window.size in CELLS and file_count <= _MOST_FILES
+    if not has_room or not cluster.shares_memory() or stored.keys(DONE):
         yield stored
         return
     scratch = HeldScratch(stored)

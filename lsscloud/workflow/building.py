@@ -37,7 +37,7 @@ def build_run(plan: Plan, scratch: Folder, folder: Folder) -> None:
     """Compute the run, and write all its files to `folder`, the STAC item last."""
     stored = StoredScratch(scratch.url)
     cluster.check_workers(stored)
-    with held(stored, plan.grid) as records:
+    with held(stored, plan.grid, plan.dem_provenance["file_count"]) as records:
         _build(plan, Workspace(Tiling.of(plan.grid, plan.computing.chunk), records), folder)
 
 
